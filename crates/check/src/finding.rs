@@ -1,0 +1,81 @@
+//! What a check reports.
+
+use clscope_model::{Access, CallRef, CommandId, FunctionId, MemId};
+
+use crate::Rule;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    Error,
+    Warning,
+    Advice,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Certainty {
+    /// It follows from the calls.
+    Certain,
+    /// It rests on an assumption, which a note names. An error then drops to a warning.
+    Possible,
+}
+
+/// One cause. Repeats from the same sites are counted; the text describes the first.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub rule: Rule,
+    pub severity: Severity,
+    pub certainty: Certainty,
+    pub count: u64,
+    pub message: String,
+    pub fix: String,
+    pub notes: Vec<String>,
+    /// The calls at fault, the main one first, and then those that explain them. For a race the first two are the
+    /// later and the earlier command.
+    pub sites: Vec<Evidence>,
+    /// The memory object that it is about.
+    pub mem: Option<MemId>,
+    /// The commands of the first [`Finding::KEPT_OCCURRENCES`] repeats.
+    pub occurrences: Vec<Occurrence>,
+}
+
+impl Finding {
+    pub const KEPT_OCCURRENCES: usize = 1000;
+}
+
+/// A call, and the part that it plays in a finding.
+#[derive(Clone, Debug)]
+pub struct Evidence {
+    pub call: CallRef,
+    /// Reads on from the call's name: "on queue 2 reads bytes 0..4096".
+    pub label: String,
+    pub command: Option<CommandId>,
+    pub kernel: Option<FunctionId>,
+    pub access: Option<Access>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Occurrence {
+    pub command: CommandId,
+    /// The command that it should have been ordered after. For a map that is still open, the map.
+    pub earlier: Option<CommandId>,
+    pub mem: Option<MemId>,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Advice => "advice",
+        }
+    }
+}
+
+impl Certainty {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Certain => "certain",
+            Self::Possible => "possible",
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! The rules' ids, severities and pages.
+
+use crate::Severity;
+
+macro_rules! rules {
+    ($($variant:ident $id:literal $severity:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum Rule {
+            $($variant),*
+        }
+
+        impl Rule {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn id(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $id),*
+                }
+            }
+
+            /// The severity of a certain finding.
+            pub fn severity(self) -> Severity {
+                match self {
+                    $(Self::$variant => Severity::$severity),*
+                }
+            }
+        }
+    };
+}
+
+rules! {
+    MissingDependency "missing-dependency" Error,
+    CrossDeviceWrite "cross-device-write" Error,
+    UseWhileMapped "use-while-mapped" Error,
+    OverlappingMaps "overlapping-maps" Error,
+    UnwaitedTransfer "unwaited-transfer" Error,
+    FreeWhileInUse "free-while-in-use" Error,
+    UseAfterRelease "use-after-release" Error,
+    SharedKernelArgs "shared-kernel-args" Error,
+    AliasedImageArgs "aliased-image-args" Error,
+    NeverReady "never-ready" Error,
+    ApiError "api-error" Error,
+    BlockingWriteAssumed "blocking-write-assumed" Warning,
+    PolledNotWaited "polled-not-waited" Warning,
+    MissingFlush "missing-flush" Warning,
+    UninitializedRead "uninitialized-read" Warning,
+    AliasedHostPtr "aliased-host-ptr" Warning,
+    BlockingInCallback "blocking-in-callback" Warning,
+    Leak "leak" Advice,
+}
+
+impl Rule {
+    pub fn from_id(id: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|rule| rule.id() == id)
+    }
+}

@@ -1,0 +1,151 @@
+//! A call of the program's into OpenCL, or of OpenCL's into the program.
+
+use std::sync::Arc;
+
+use clscope_trace::api::MAX_PARAMS;
+use clscope_trace::{Api, Packed, RESULT_SLOT, Value};
+use smallvec::SmallVec;
+
+use crate::*;
+
+/// Enough of a call to name it, place it and find it again.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CallRef {
+    pub id: CallId,
+    pub api: Api,
+    pub thread: ThreadId,
+    pub entered: Time,
+    pub stack: Option<StackId>,
+    pub site: Option<SiteId>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub at: CallRef,
+    pub process: ProcessId,
+    /// `None` while it is in flight.
+    pub returned: Option<Time>,
+    pub status: i32,
+    /// How many calls and callbacks of its thread it is inside.
+    pub depth: usize,
+    /// The event callback that made it.
+    pub within_event_callback: Option<CallRef>,
+    /// The number of an enqueue's command, which is known before the command is.
+    pub command_id: Option<CommandId>,
+    /// What its first handle names.
+    pub subject: Option<Object>,
+    pub action: Action,
+    /// The handles among its arguments that the program had already released.
+    pub stale: Vec<StaleHandle>,
+    pub(crate) args: Vec<u8>,
+    pub(crate) outputs: Vec<u8>,
+}
+
+/// What a call means, for the calls that mean more than their name says.
+///
+/// A call's lists are read only once the driver has accepted them, unless the call can block. So at entry a
+/// non-blocking enqueue, a poll, a creation or an argument setter is still `None`. An enqueue has its command even if
+/// it failed.
+#[derive(Clone, Debug, Default)]
+pub enum Action {
+    #[default]
+    None,
+    Create(SmallVec<[Object; 1]>),
+    Release {
+        object: Object,
+        last: bool,
+    },
+    FreeSvm(MemId),
+    SetArgument {
+        kernel: KernelId,
+        index: usize,
+        changed: bool,
+    },
+    Enqueue(Arc<Command>),
+    Flush(QueueId),
+    Finish(QueueId),
+    Wait(SmallVec<[Event; 2]>),
+    Poll {
+        event: Event,
+        status: i32,
+    },
+    SetUserEvent {
+        event: Event,
+        status: i32,
+    },
+    SetCallback {
+        event: Event,
+        on_status: i32,
+    },
+    EventCallback {
+        event: Event,
+        status: i32,
+        on_status: i32,
+    },
+    MemDestructor(MemId),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct StaleHandle {
+    pub object: Object,
+    /// As it was when the call began.
+    pub life: Lifetime,
+}
+
+impl Call {
+    pub fn failed(&self) -> bool {
+        self.status < 0
+    }
+
+    pub fn command(&self) -> Option<&Arc<Command>> {
+        if let Action::Enqueue(command) = &self.action { Some(command) } else { None }
+    }
+
+    /// Whether it returns only once commands have finished.
+    pub fn is_blocking(&self) -> bool {
+        matches!(self.action, Action::Finish(_) | Action::Wait(_))
+            || self.command().is_some_and(|command| command.blocking)
+    }
+
+    pub fn args(&self) -> Args<'_> {
+        Args::new(self.at.api, Packed::new(&self.args), Packed::new(&self.outputs))
+    }
+}
+
+/// A call's arguments by parameter index, with what its return added.
+pub struct Args<'a> {
+    pub api: Api,
+    pub values: [Value<'a>; MAX_PARAMS],
+    pub result: Option<Value<'a>>,
+}
+
+impl<'a> Args<'a> {
+    pub fn new(api: Api, entry: Packed<'a, Value<'a>>, outputs: Packed<'a, (u8, Value<'a>)>) -> Self {
+        let mut args = Self { api, values: [Value::Int(0); MAX_PARAMS], result: None };
+        for (slot, value) in args.values.iter_mut().zip(entry.iter()) {
+            *slot = value;
+        }
+        for (slot, value) in outputs.iter() {
+            if slot == RESULT_SLOT {
+                args.result = Some(value);
+            } else if let Some(slot) = args.values.get_mut(usize::from(slot)) {
+                *slot = value;
+            }
+        }
+        args
+    }
+
+    pub fn named(&self, name: &str) -> Option<Value<'a>> {
+        self.api.signature().position(name).map(|index| self.values[index])
+    }
+
+    pub fn int(&self, index: usize) -> u64 {
+        self.values[index].int()
+    }
+
+    /// The first three numbers of a list, with `missing` for those that it lacks.
+    pub fn triple(&self, index: usize, missing: u64) -> [u64; 3] {
+        let mut ints = self.values[index].ints();
+        [(); 3].map(|()| ints.next().unwrap_or(missing))
+    }
+}

@@ -1,0 +1,197 @@
+//! What an enqueue call asks a device to do.
+
+use std::sync::Arc;
+
+use clscope_trace::Api;
+use smallvec::SmallVec;
+
+use crate::*;
+
+#[derive(Clone, Debug)]
+pub struct Command {
+    pub id: CommandId,
+    pub call: CallRef,
+    pub queue: QueueId,
+    pub blocking: bool,
+    pub wait_list: SmallVec<[Event; 2]>,
+    /// Its wait list also has events that come from no recorded call.
+    pub waits_for_unseen: bool,
+    pub operation: Operation,
+    pub accesses: SmallVec<[Access; 2]>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Operation {
+    /// A read, a write, a copy or a fill.
+    Transfer {
+        bytes: u64,
+    },
+    Launch(Launch),
+    NativeKernel,
+    Map(Mapping),
+    /// With the map that it ends, if that is known.
+    Unmap(Option<Arc<Command>>),
+    Marker,
+    Barrier,
+    Migrate,
+    FreeSvm,
+    /// Acquires or releases objects of another API.
+    Share,
+}
+
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub kernel: KernelId,
+    pub function: FunctionId,
+    pub dimensions: usize,
+    pub offset: [u64; 3],
+    pub global: [u64; 3],
+    pub local: Option<[u64; 3]>,
+    pub arguments: Vec<Argument>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Argument {
+    #[default]
+    Unset,
+    /// A null buffer or pointer.
+    Null,
+    Mem(MemId),
+    /// An SVM pointer, with its allocation unless it points at ordinary host memory.
+    Pointer(u64, Option<MemId>),
+    Local {
+        bytes: u64,
+    },
+    Value(SmallVec<[u8; 16]>),
+}
+
+impl Argument {
+    pub fn mem(&self) -> Option<MemId> {
+        match *self {
+            Self::Mem(mem) | Self::Pointer(_, Some(mem)) => Some(mem),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Mapping {
+    /// `None` for a map of system SVM, which is ordinary host memory.
+    pub mem: Option<MemId>,
+    pub region: Region,
+    pub for_writing: bool,
+    /// 0 until the call has returned.
+    pub pointer: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub target: Target,
+    /// Counted from the start of the object's root, or as addresses for host memory.
+    pub region: Region,
+    pub mode: Mode,
+    /// False where the command only may make this access, as a kernel that is judged by its qualifiers.
+    pub certain: bool,
+    /// The kernel argument through which it is made.
+    pub argument: Option<u16>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Target {
+    Host,
+    Mem(MemId),
+}
+
+impl Target {
+    pub fn mem(self) -> Option<MemId> {
+        if let Self::Mem(mem) = self { Some(mem) } else { None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Mode {
+    Read,
+    Write,
+    ReadWrite,
+}
+
+impl Mode {
+    pub fn reads(self) -> bool {
+        self != Self::Write
+    }
+
+    pub fn writes(self) -> bool {
+        self != Self::Read
+    }
+}
+
+impl Command {
+    pub fn launch(&self) -> Option<&Launch> {
+        if let Operation::Launch(launch) = &self.operation { Some(launch) } else { None }
+    }
+
+    pub fn mapping(&self) -> Option<&Mapping> {
+        if let Operation::Map(mapping) = &self.operation { Some(mapping) } else { None }
+    }
+
+    /// A marker or barrier with no wait list, which waits for all earlier commands of its queue.
+    pub fn waits_for_whole_queue(&self) -> bool {
+        matches!(self.operation, Operation::Marker | Operation::Barrier)
+            && self.wait_list.is_empty()
+            && !self.waits_for_unseen
+    }
+
+    /// A blocking write from host memory. Older runtimes return from it once they have copied the source.
+    pub fn is_blocking_write(&self) -> bool {
+        self.blocking
+            && matches!(
+                self.call.api,
+                Api::clEnqueueWriteBuffer | Api::clEnqueueWriteBufferRect | Api::clEnqueueWriteImage
+            )
+    }
+
+    /// Its `cl_command_type` without the `CL_COMMAND_` prefix.
+    pub fn type_name(&self) -> &'static str {
+        command_type_name(self.call.api)
+    }
+}
+
+/// The `cl_command_type` of what `api` enqueues, without the `CL_COMMAND_` prefix.
+pub fn command_type_name(api: Api) -> &'static str {
+    use Api::*;
+    match api {
+        clEnqueueReadBuffer => "READ_BUFFER",
+        clEnqueueWriteBuffer => "WRITE_BUFFER",
+        clEnqueueReadBufferRect => "READ_BUFFER_RECT",
+        clEnqueueWriteBufferRect => "WRITE_BUFFER_RECT",
+        clEnqueueFillBuffer => "FILL_BUFFER",
+        clEnqueueCopyBuffer => "COPY_BUFFER",
+        clEnqueueCopyBufferRect => "COPY_BUFFER_RECT",
+        clEnqueueReadImage => "READ_IMAGE",
+        clEnqueueWriteImage => "WRITE_IMAGE",
+        clEnqueueFillImage => "FILL_IMAGE",
+        clEnqueueCopyImage => "COPY_IMAGE",
+        clEnqueueCopyImageToBuffer => "COPY_IMAGE_TO_BUFFER",
+        clEnqueueCopyBufferToImage => "COPY_BUFFER_TO_IMAGE",
+        clEnqueueMapBuffer => "MAP_BUFFER",
+        clEnqueueMapImage => "MAP_IMAGE",
+        clEnqueueUnmapMemObject => "UNMAP_MEM_OBJECT",
+        clEnqueueMigrateMemObjects => "MIGRATE_MEM_OBJECTS",
+        clEnqueueNDRangeKernel => "NDRANGE_KERNEL",
+        clEnqueueTask => "TASK",
+        clEnqueueNativeKernel => "NATIVE_KERNEL",
+        clEnqueueMarker | clEnqueueMarkerWithWaitList => "MARKER",
+        clEnqueueBarrier | clEnqueueBarrierWithWaitList | clEnqueueWaitForEvents => "BARRIER",
+        clEnqueueSVMFree => "SVM_FREE",
+        clEnqueueSVMMemcpy => "SVM_MEMCPY",
+        clEnqueueSVMMemFill => "SVM_MEMFILL",
+        clEnqueueSVMMap => "SVM_MAP",
+        clEnqueueSVMUnmap => "SVM_UNMAP",
+        clEnqueueSVMMigrateMem => "SVM_MIGRATE_MEM",
+        clEnqueueAcquireGLObjects => "ACQUIRE_GL_OBJECTS",
+        clEnqueueReleaseGLObjects => "RELEASE_GL_OBJECTS",
+        clEnqueueAcquireEGLObjectsKHR => "ACQUIRE_EGL_OBJECTS_KHR",
+        clEnqueueReleaseEGLObjectsKHR => "RELEASE_EGL_OBJECTS_KHR",
+        other => other.name(),
+    }
+}

@@ -1,0 +1,258 @@
+//! How objects come and go. The shim describes an object just before the call that made it returns.
+
+use std::hash::BuildHasher;
+
+use clscope_trace::api::{Kind, Type};
+use clscope_trace::cl::*;
+use clscope_trace::{self as trace, Api, Body, Handle, Origin, Value};
+use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
+
+use crate::text::{printable, printable_lines};
+use crate::*;
+
+impl Model {
+    pub(super) fn describe(&mut self, origin: Origin, body: &Body<'_>) {
+        let process = self.process(origin);
+        let (id, object) = match body {
+            Body::Device(device) => (device.id, Some(self.add_device(process, device))),
+            Body::Queue(queue) => (queue.id, self.add_queue(process, queue)),
+            Body::Memory(memory) => (memory.id, Some(self.add_mem(process, memory))),
+            Body::Kernel(kernel) => (kernel.id, Some(self.add_kernel(process, kernel))),
+            _ => return self.amend(origin, process, body),
+        };
+        self.state.objects.extend(object.map(|object| ((process, id), object)));
+    }
+
+    fn amend(&mut self, origin: Origin, process: ProcessId, body: &Body<'_>) {
+        match body {
+            Body::Process(described) => {
+                let process = &mut self.processes[process];
+                (process.pid, process.timing) = (described.pid, described.timing);
+                (process.executable, process.loader) = (printable(&described.executable), printable(&described.loader));
+            }
+            Body::Thread(described) => {
+                let thread = self.thread(origin);
+                self.threads[thread] = Thread { process, os_id: described.os_id, name: printable(&described.name) };
+            }
+            Body::Exit { status } => self.processes[process].exit_status = Some(*status),
+            Body::Lost { reason } => self.processes[process].lost = Some(printable(reason)),
+            Body::Build(build) => {
+                let program = self.program(process, build.program);
+                let clean =
+                    |build: &trace::DeviceBuild| trace::DeviceBuild { log: printable_lines(&build.log), ..*build };
+                self.programs[program].builds = build.devices.iter().map(clean).collect();
+            }
+            _ => {}
+        }
+    }
+
+    /// A link describes its program's build before it returns the program, so this adds one that is not yet known.
+    pub(super) fn program(&mut self, process: ProcessId, id: u64) -> ProgramId {
+        if let Some(Object::Program(program)) = self.resolve(process, Handle::Live(id)) {
+            return program;
+        }
+        let program = self.programs.push(Program::default());
+        self.state.objects.insert((process, id), Object::Program(program));
+        program
+    }
+
+    fn add_device(&mut self, process: ProcessId, device: &trace::Device) -> Object {
+        let root = match self.resolve(process, Handle::Live(device.parent)) {
+            Some(Object::Device(parent)) => self.devices[parent].root,
+            _ => DeviceId::from_index(self.devices.len()),
+        };
+        let [name, platform, version, driver_version] =
+            [&device.name, &device.platform, &device.version, &device.driver_version]
+                .map(|text| printable(text.trim()));
+        Object::Device(self.devices.push(Device { process, root, name, platform, version, driver_version }))
+    }
+
+    fn add_queue(&mut self, process: ProcessId, queue: &trace::Queue) -> Option<Object> {
+        let Object::Device(device) = self.resolve(process, Handle::Live(queue.device))? else { return None };
+        let context = match self.resolve(process, Handle::Live(queue.context)) {
+            Some(Object::Context(context)) => Some(context),
+            _ => None,
+        };
+        let life = Lifetime::default();
+        Some(Object::Queue(self.queues.push(Queue { process, device, context, properties: queue.properties, life })))
+    }
+
+    fn add_mem(&mut self, process: ProcessId, memory: &trace::Memory) -> Object {
+        let parent = self.mem(process, Handle::Live(memory.parent));
+        let kind = match (memory.image, parent) {
+            (Some(shape), _) => MemKind::Image { object_type: memory.object_type, shape },
+            _ if memory.object_type == CL_MEM_OBJECT_PIPE => MemKind::Pipe,
+            (None, Some(_)) => MemKind::SubBuffer,
+            (None, None) => MemKind::Buffer,
+        };
+        let over_svm = self.svm_at(process, memory.host_ptr).filter(|_| memory.flags & CL_MEM_USE_HOST_PTR != 0);
+        let (root, offset_bytes) = match (parent.map(|parent| &self.mems[parent]), over_svm) {
+            (Some(parent), _) => (parent.root, parent.offset_bytes.saturating_add(memory.offset_bytes)),
+            (None, Some(allocation)) => allocation,
+            (None, None) => (MemId::from_index(self.mems.len()), 0),
+        };
+        let mut mem = Mem {
+            process,
+            kind,
+            flags: memory.flags,
+            size_bytes: memory.size_bytes,
+            host_ptr: memory.host_ptr,
+            root,
+            offset_bytes,
+            external: true,
+            life: Lifetime::default(),
+        };
+        // Drivers differ in what they give as the size of an image.
+        mem.size_bytes = super::geometry::image_bytes(&mem).unwrap_or(mem.size_bytes);
+        Object::Mem(self.mems.push(mem))
+    }
+
+    pub(super) fn create(&mut self, call: &Call, args: &Args<'_>) -> Option<Action> {
+        let signature = call.at.api.signature();
+        let mut created = SmallVec::new();
+        match (signature.returns.kind(), args.result.and_then(|result| result.handle().id())) {
+            // A link that fails can still return a program, so it is the handle that counts, not the status.
+            (Some(kind), Some(id)) => created.extend(self.new_object(call, args, kind, id)),
+            _ if call.at.api == Api::clSVMAlloc => created.extend(self.allocate_svm(call, args)),
+            _ if call.at.api == Api::clCreateKernelsInProgram => {
+                created.extend(args.values[2].handles().filter_map(|handle| self.resolve(call.process, handle)));
+            }
+            _ => {}
+        }
+        if let (Some(options), Some(Object::Program(program))) =
+            (args.named("options"), created.first().copied().or(call.subject))
+        {
+            self.programs[program].options = printable(&String::from_utf8_lossy(options.bytes().unwrap_or_default()));
+        }
+        for &object in &created {
+            if let Some(life) = self.lifetime_mut(object) {
+                *life = Lifetime { created: Some(call.at), references: 1, ..Lifetime::default() };
+            }
+        }
+        (!created.is_empty()).then_some(Action::Create(created))
+    }
+
+    fn new_object(&mut self, call: &Call, args: &Args<'_>, kind: Kind, id: u64) -> Option<Object> {
+        let process = call.process;
+        let object = match kind {
+            Kind::Context => Object::Context(self.contexts.push(Lifetime::default())),
+            Kind::Sampler => Object::Sampler(self.samplers.push(Lifetime::default())),
+            Kind::Program => {
+                let program = self.program(process, id);
+                self.set_program_content(process, program, args);
+                Object::Program(program)
+            }
+            // The event of a GL or EGL fence is signalled out of sight, so it stays unknown.
+            Kind::Event if call.at.api == Api::clCreateUserEvent => {
+                return Some(Object::Event(self.state.events.add_user_event((process, id))));
+            }
+            _ => self.resolve(process, Handle::Live(id))?,
+        };
+        self.state.objects.insert((process, id), object);
+        match (object, call.subject) {
+            (Object::Mem(mem), _) => {
+                let (mem, int) = (&mut self.mems[mem], |name| args.named(name).map(Value::int));
+                mem.flags |= int("flags").unwrap_or(0);
+                mem.host_ptr = int("host_ptr").unwrap_or(mem.host_ptr);
+                mem.size_bytes = int("size").unwrap_or(mem.size_bytes);
+                let imports = args.named("properties").is_some_and(|list| list.ints().any(|name| name != 0));
+                mem.external = imports || call.at.api.name().starts_with("clCreateFrom");
+            }
+            (Object::Kernel(clone), Some(Object::Kernel(source))) => self.kernels[clone] = self.kernels[source].clone(),
+            _ => {}
+        }
+        Some(object)
+    }
+
+    fn set_program_content(&mut self, process: ProcessId, program: ProgramId, args: &Args<'_>) {
+        let mut fingerprint = 0;
+        for (param, value) in args.api.signature().params.iter().zip(args.values) {
+            let part = match param.ty {
+                Type::Sources(..) | Type::Il(_) | Type::Text => FxBuildHasher.hash_one(value.bytes()),
+                Type::Binaries(..) => FxBuildHasher.hash_one(value.ints().collect::<Vec<_>>()),
+                Type::Programs(_) => value.handles().fold(0, |hash, input| match self.resolve(process, input) {
+                    Some(Object::Program(input)) => {
+                        FxBuildHasher.hash_one((hash, self.programs[input].fingerprint, &self.programs[input].options))
+                    }
+                    _ => hash,
+                }),
+                _ => continue,
+            };
+            fingerprint = FxBuildHasher.hash_one((fingerprint, part));
+        }
+        self.programs[program].fingerprint = fingerprint;
+        self.programs[program].source = args.named("strings").and_then(Value::bytes).map(Into::into);
+    }
+
+    fn allocate_svm(&mut self, call: &Call, args: &Args<'_>) -> Option<Object> {
+        let address = Some(args.result?.int()).filter(|&address| address != 0)?;
+        let mem = self.mems.push(Mem {
+            process: call.process,
+            kind: MemKind::Svm,
+            flags: args.int(1),
+            size_bytes: args.int(2),
+            host_ptr: address,
+            root: MemId::from_index(self.mems.len()),
+            offset_bytes: 0,
+            external: false,
+            life: Lifetime::default(),
+        });
+        self.state.svm.insert((call.process, address), mem);
+        Some(Object::Mem(mem))
+    }
+
+    pub(super) fn free_svm(&mut self, call: &Call, address: u64) -> Option<MemId> {
+        let mem = self.state.svm.remove(&(call.process, address))?;
+        self.release(Object::Mem(mem), call.at);
+        Some(mem)
+    }
+
+    /// The live allocation that holds `address`, and how far into it that is.
+    pub(super) fn svm_at(&self, process: ProcessId, address: u64) -> Option<(MemId, u64)> {
+        let (&(_, start), &mem) = self.state.svm.range((process, 0)..=(process, address)).next_back()?;
+        (address - start < self.mems[mem].size_bytes).then_some((mem, address - start))
+    }
+
+    pub(super) fn release(&mut self, object: Object, call: CallRef) -> Action {
+        // The references to an object that came from an unrecorded function cannot be counted.
+        let Some(life) = self.lifetime_mut(object).filter(|life| life.created.is_some()) else {
+            return Action::Release { object, last: false };
+        };
+        let last = life.references == 1;
+        life.references = life.references.saturating_sub(1);
+        if last {
+            life.released = Some(call);
+        }
+        Action::Release { object, last }
+    }
+
+    pub(super) fn learn_from_query(&mut self, call: &Call, args: &Args<'_>) {
+        let Some(result) = args.result else { return };
+        for handle in result.handles() {
+            if let Some(life) = self.resolve(call.process, handle).and_then(|object| self.lifetime_mut(object)) {
+                life.lent = true;
+            }
+        }
+        if let Some(name) = args.named("func_name").and_then(Value::bytes).filter(|_| result.int() != 0) {
+            let name = printable(&String::from_utf8_lossy(name));
+            let unseen = &mut self.processes[call.process].unseen_functions;
+            if name.starts_with("clEnqueue") && !unseen.contains(&name) {
+                unseen.push(name);
+            }
+        }
+    }
+
+    pub(super) fn lifetime_mut(&mut self, object: Object) -> Option<&mut Lifetime> {
+        Some(match object {
+            Object::Device(_) => return None,
+            Object::Context(id) => &mut self.contexts[id],
+            Object::Queue(id) => &mut self.queues[id].life,
+            Object::Mem(id) => &mut self.mems[id].life,
+            Object::Sampler(id) => &mut self.samplers[id],
+            Object::Program(id) => &mut self.programs[id].life,
+            Object::Kernel(id) => &mut self.kernels[id].life,
+            Object::Event(event) => return self.state.events.lifetime_mut(event),
+        })
+    }
+}

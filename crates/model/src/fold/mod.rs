@@ -1,0 +1,306 @@
+//! Applies records to the model, one at a time. A record that makes no sense is passed over.
+
+mod commands;
+mod creation;
+mod events;
+mod geometry;
+mod kernels;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use clscope_trace::api::{Role, Type};
+use clscope_trace::cl::*;
+use clscope_trace::file::Block;
+use clscope_trace::{Api, Body, Handle, HostNs, Origin, Packed, Record, Times, Value};
+use rustc_hash::FxHashMap;
+
+use self::events::Events;
+use crate::clock_sync::{DeviceClock, QueueEnd};
+use crate::text::printable;
+use crate::*;
+
+/// Leaves room to add and subtract times without overflow. It is 73 years.
+const LATEST_TIME: u64 = 1 << 61;
+
+/// What folding needs and nobody else does.
+#[derive(Default)]
+pub(crate) struct State {
+    epoch: Option<HostNs>,
+    process_ids: FxHashMap<u32, ProcessId>,
+    thread_ids: FxHashMap<(u32, u32), ThreadId>,
+    stack_ids: FxHashMap<(ProcessId, u32), StackId>,
+    /// By the shim's id. Events are kept apart, since they come and go.
+    objects: FxHashMap<(ProcessId, u64), Object>,
+    pub events: Events,
+    pub calls: Table<ThreadId, Vec<Call>>,
+    /// The buffers of finished calls, for the next ones.
+    spare_buffers: Vec<(Vec<u8>, Vec<u8>)>,
+    call_count: u64,
+    command_count: u64,
+    /// Live allocations, by address.
+    svm: BTreeMap<(ProcessId, u64), MemId>,
+    /// Maps that no unmap has been enqueued for, by object and pointer. Two maps can return one pointer.
+    open_maps: FxHashMap<(ProcessId, Option<MemId>, u64), Vec<Arc<Command>>>,
+    function_ids: FxHashMap<(String, u64, String), FunctionId>,
+    clocks: Table<DeviceId, DeviceClock>,
+    queue_ends: Table<QueueId, QueueEnd>,
+    scratch: Vec<u8>,
+}
+
+impl Model {
+    /// Folds a block's records. If the block is malformed, [`Model::damage`] says so, and no more should follow.
+    pub fn fold_block(&mut self, block: &Block, observer: &mut impl Observer) {
+        let mut scratch = std::mem::take(&mut self.state.scratch);
+        if let Err(damage) = block.for_each_record(&mut scratch, |record| self.fold(&record, observer)) {
+            self.damage = Some(damage.to_string());
+        }
+        self.state.scratch = scratch;
+    }
+
+    pub fn fold(&mut self, record: &Record<'_>, observer: &mut impl Observer) {
+        let origin = record.origin;
+        let epoch = *self.state.epoch.get_or_insert(origin.time);
+        self.now = self.now.max(origin.time.saturating_sub(epoch).min(LATEST_TIME) as Time);
+        match &record.body {
+            &Body::Enter { api, stack, args } => {
+                if let Some(api) = Api::from_number(api) {
+                    self.enter(origin, api, stack, args, observer);
+                }
+            }
+            &Body::Return { status, stack, command, outputs } => {
+                self.leave(origin, status, stack, command, outputs, observer);
+            }
+            &Body::Times(packed) => {
+                let process = self.process(origin);
+                Times::unpack(packed).for_each(|times| self.complete(process, times, observer));
+            }
+            &Body::Status { command, status } => {
+                let process = self.process(origin);
+                if let Some((command, _)) = self.state.events.timed_command(process, command) {
+                    observer.progressed(self, &command, Progress::Status(status));
+                    if status <= CL_COMPLETE {
+                        self.state.events.stop_timing(Event::Command(command.id), observer);
+                    }
+                }
+            }
+            Body::Tick => observer.ticked(self),
+            Body::Start(start) => self.command_line = start.command_line.iter().map(|word| printable(word)).collect(),
+            Body::End(outcome) => self.outcome = Some(*outcome),
+            Body::Frame(frame) => self.sites.add_frame(frame),
+            Body::Stack { stack, frames } => {
+                let process = self.process(origin);
+                self.state.stack_ids.insert((process, *stack), self.sites.add_stack(frames));
+            }
+            body => self.describe(origin, body),
+        }
+    }
+
+    fn process(&mut self, origin: Origin) -> ProcessId {
+        *self.state.process_ids.entry(origin.process).or_insert_with(|| self.processes.push(Process::default()))
+    }
+
+    fn thread(&mut self, origin: Origin) -> ThreadId {
+        if let Some(&thread) = self.state.thread_ids.get(&(origin.process, origin.thread)) {
+            return thread;
+        }
+        let process = self.process(origin);
+        let thread = self.threads.push(Thread { process, os_id: 0, name: String::new() });
+        self.state.thread_ids.insert((origin.process, origin.thread), thread);
+        thread
+    }
+
+    /// The object that a recorded handle names. An event is found only while the program can still name it.
+    pub fn resolve(&self, process: ProcessId, handle: Handle) -> Option<Object> {
+        let id = handle.id()?;
+        let object = self.state.objects.get(&(process, id)).copied();
+        object.or_else(|| self.state.events.resolve(process, id).map(Object::Event))
+    }
+
+    fn mem(&self, process: ProcessId, handle: Handle) -> Option<MemId> {
+        if let Object::Mem(mem) = self.resolve(process, handle)? { Some(mem) } else { None }
+    }
+
+    fn event(&self, process: ProcessId, handle: Handle) -> Option<Event> {
+        self.state.events.resolve(process, handle.id()?)
+    }
+
+    fn set_stack(&self, at: &mut CallRef, process: ProcessId, stack: u32) {
+        if stack != 0 {
+            at.stack = self.state.stack_ids.get(&(process, stack)).copied();
+            at.site = at.stack.and_then(|stack| self.sites.site_of(stack));
+        }
+    }
+
+    fn enter<'a>(
+        &mut self,
+        origin: Origin,
+        api: Api,
+        stack: u32,
+        entry: Packed<'a, Value<'a>>,
+        observer: &mut impl Observer,
+    ) {
+        let thread = self.thread(origin);
+        let process = self.threads[thread].process;
+        let mut at =
+            CallRef { id: CallId(self.state.call_count), api, thread, entered: self.now, stack: None, site: None };
+        self.state.call_count += 1;
+        self.set_stack(&mut at, process, stack);
+        let outer = self.state.calls.entry(thread);
+        let within_event_callback = outer.last().map(|call| call.at).filter(|at| at.api == Api::event_callback);
+        let (mut args, mut outputs) = self.state.spare_buffers.pop().unwrap_or_default();
+        entry.bytes().clone_into(&mut args);
+        outputs.clear();
+        let mut call = Call {
+            at,
+            process,
+            returned: None,
+            status: CL_SUCCESS,
+            depth: outer.len(),
+            within_event_callback,
+            command_id: (api.role() == Role::Enqueue).then_some(CommandId(self.state.command_count)),
+            subject: None,
+            action: Action::None,
+            stale: Vec::new(),
+            args,
+            outputs,
+        };
+        self.state.command_count += u64::from(call.command_id.is_some());
+
+        let args = Args::new(api, entry, Packed::new(&[]));
+        call.subject = self.resolve(process, args.values[0].handle());
+        if api.role() != Role::Callback {
+            for value in &args.values[..api.signature().params.len()] {
+                self.note_stale(&mut call, *value);
+            }
+        }
+        call.action = self.action_at_entry(&call, &args);
+        observer.entered(self, &call);
+        self.state.calls[thread].push(call);
+    }
+
+    #[inline]
+    fn note_stale(&self, call: &mut Call, value: Value<'_>) {
+        if matches!(value, Value::Handle(Handle::Released { .. }) | Value::Handles(_)) {
+            for handle in value.handles().filter(|handle| matches!(handle, Handle::Released { .. })) {
+                let Some(object) = self.resolve(call.process, handle) else { continue };
+                call.stale.extend(self.lifetime(object).map(|&life| StaleHandle { object, life }));
+            }
+        }
+    }
+
+    fn action_at_entry(&mut self, call: &Call, args: &Args<'_>) -> Action {
+        let status = |index| args.int(index) as i32;
+        match (call.at.api, call.subject) {
+            (Api::clFlush, Some(Object::Queue(queue))) => Action::Flush(queue),
+            (Api::clFinish, Some(Object::Queue(queue))) => Action::Finish(queue),
+            (Api::clWaitForEvents, _) => {
+                Action::Wait(args.values[1].handles().filter_map(|handle| self.event(call.process, handle)).collect())
+            }
+            (Api::clSetUserEventStatus, Some(Object::Event(event @ Event::User(_)))) if status(1) <= CL_COMPLETE => {
+                Action::SetUserEvent { event, status: status(1) }
+            }
+            (Api::clSetEventCallback, Some(Object::Event(event))) => {
+                self.state.events.expect_callback(event);
+                Action::SetCallback { event, on_status: status(1) }
+            }
+            (Api::event_callback, Some(Object::Event(event))) => {
+                Action::EventCallback { event, status: status(1), on_status: status(2) }
+            }
+            (Api::mem_destructor_callback, Some(Object::Mem(mem))) => Action::MemDestructor(mem),
+            (Api::clSVMFree, _) => self.free_svm(call, args.int(1)).map_or(Action::None, Action::FreeSvm),
+            // Another thread can be handed the same address before the release returns, so it counts from here.
+            (api, Some(object)) if api.role() == Role::Release => self.release(object, call.at),
+            (api, _) if api.role() == Role::Enqueue => {
+                let blocks = api.signature().position_of(Type::Blocking).is_some_and(|index| args.int(index) != 0);
+                if blocks { self.enqueue(call, args) } else { Action::None }
+            }
+            _ => Action::None,
+        }
+    }
+
+    fn leave<'a>(
+        &mut self,
+        origin: Origin,
+        status: i32,
+        stack: u32,
+        command: u64,
+        outputs: Packed<'a, (u8, Value<'a>)>,
+        observer: &mut impl Observer,
+    ) {
+        let thread = self.thread(origin);
+        let Some(mut call) = self.state.calls.entry(thread).pop() else { return };
+        (call.returned, call.status) = (Some(self.now), status);
+        self.set_stack(&mut call.at, call.process, stack);
+        call.outputs.extend_from_slice(outputs.bytes());
+
+        let entry = std::mem::take(&mut call.args);
+        let args = Args::new(call.at.api, Packed::new(&entry), outputs);
+        let params = call.at.api.signature().params;
+        for (slot, value) in outputs.iter() {
+            if params.get(usize::from(slot)).is_some_and(|param| !param.ty.is_output()) {
+                self.note_stale(&mut call, value);
+            }
+        }
+        if call.subject.is_none() {
+            // The shim takes in an object that it had not seen once the driver has accepted it.
+            call.subject = self.resolve(call.process, args.values[0].handle());
+        }
+        if let Some(action) = self.action_at_return(&mut call, &args, command) {
+            call.action = action;
+        }
+        call.args = entry;
+        observer.returned(self, &call);
+
+        match call.action {
+            Action::EventCallback { event, .. } => self.state.events.end_callback(event, observer),
+            Action::SetCallback { event, .. } if call.failed() => self.state.events.end_callback(event, observer),
+            Action::Release { object: Object::Event(event), .. } => self.state.events.forget_if_done(event, observer),
+            Action::Enqueue(ref command) if !call.failed() => {
+                self.state.events.forget_if_done(Event::Command(command.id), observer);
+            }
+            _ => {}
+        }
+        self.state.spare_buffers.push((call.args, call.outputs));
+    }
+
+    /// `None` leaves the action as it was at entry.
+    fn action_at_return(&mut self, call: &mut Call, args: &Args<'_>, command: u64) -> Option<Action> {
+        let api = call.at.api;
+        match (api.role(), call.subject) {
+            (Role::Enqueue, _) => self.enqueue_returned(call, args, command),
+            (Role::Create | Role::Build, _) => self.create(call, args),
+            _ if call.failed() => None,
+            (Role::Set, Some(Object::Kernel(kernel))) => self.set_argument(call, kernel, args),
+            (Role::Set, Some(Object::Queue(queue))) if api == Api::clSetCommandQueueProperty => {
+                let properties = &mut self.queues[queue].properties;
+                *properties = if args.int(2) != 0 { *properties | args.int(1) } else { *properties & !args.int(1) };
+                None
+            }
+            (Role::Retain, Some(object)) => {
+                let life = self.lifetime_mut(object)?;
+                (life.references, life.released) = (life.references.saturating_add(1), None);
+                None
+            }
+            (Role::Query, Some(Object::Event(event)))
+                if args.int(1) == u64::from(CL_EVENT_COMMAND_EXECUTION_STATUS) =>
+            {
+                Some(Action::Poll { event, status: args.result?.int() as i32 })
+            }
+            (Role::Query, _) => {
+                self.learn_from_query(call, args);
+                None
+            }
+            _ => None,
+        }
+    }
+
+    fn complete(&mut self, process: ProcessId, times: Times, observer: &mut impl Observer) {
+        let Some((command, returned)) = self.state.events.timed_command(process, times.command) else { return };
+        let clock = self.state.clocks.entry(self.queues[command.queue].device);
+        let last = self.state.queue_ends.entry(command.queue);
+        let timing = clock.place(times.stamps, command.call.entered..=returned, self.now, last);
+        observer.progressed(self, &command, Progress::Completed(timing));
+        self.state.events.stop_timing(Event::Command(command.id), observer);
+    }
+}

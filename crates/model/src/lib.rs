@@ -1,0 +1,31 @@
+//! Folds records into objects, calls and commands on one clock. This crate knows no files and no egui.
+//!
+//! [`Model`] keeps what is small: objects, call sites, and the calls and events still in play. Calls and commands
+//! stream past an [`Observer`], which keeps what it needs, so that a check runs in flat memory.
+
+mod arguments;
+mod call;
+mod clock_sync;
+mod command;
+mod fold;
+mod ids;
+mod model;
+mod objects;
+mod region;
+mod sites;
+mod summary;
+pub mod text;
+
+pub use arguments::{flags, status_name};
+pub use call::{Action, Args, Call, CallRef, StaleHandle};
+pub use clock_sync::Timing;
+pub use command::{Access, Argument, Command, Launch, Mapping, Mode, Operation, Target, command_type_name};
+pub use ids::*;
+pub use model::{Model, Observer, Progress};
+pub use objects::*;
+pub use region::Region;
+pub use sites::{Site, Sites};
+pub use summary::{KernelTotals, Summary};
+
+/// Nanoseconds since the trace began, on the host's clock.
+pub type Time = i64;

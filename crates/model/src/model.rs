@@ -1,0 +1,143 @@
+//! What is known of a trace so far, and how others hear of it.
+
+use clscope_trace::Outcome;
+
+use crate::fold::State;
+use crate::*;
+
+/// Hears of calls and commands as their records are folded. The model already includes what it is told.
+pub trait Observer {
+    fn entered(&mut self, _model: &Model, _call: &Call) {}
+    fn returned(&mut self, _model: &Model, _call: &Call) {}
+    /// The shim, not the program, saw a command move on.
+    fn progressed(&mut self, _model: &Model, _command: &Command, _progress: Progress) {}
+    /// No later record can name this event.
+    fn forgotten(&mut self, _event: Event) {}
+    /// Time passed with no call.
+    fn ticked(&mut self, _model: &Model) {}
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Progress {
+    /// `CL_SUBMITTED`, `CL_RUNNING`, `CL_COMPLETE` for a command that has no times, or an error code.
+    Status(i32),
+    Completed(Timing),
+}
+
+impl Observer for () {}
+
+impl<A: Observer, B: Observer> Observer for (&mut A, &mut B) {
+    fn entered(&mut self, model: &Model, call: &Call) {
+        self.0.entered(model, call);
+        self.1.entered(model, call);
+    }
+
+    fn returned(&mut self, model: &Model, call: &Call) {
+        self.0.returned(model, call);
+        self.1.returned(model, call);
+    }
+
+    fn progressed(&mut self, model: &Model, command: &Command, progress: Progress) {
+        self.0.progressed(model, command, progress);
+        self.1.progressed(model, command, progress);
+    }
+
+    fn forgotten(&mut self, event: Event) {
+        self.0.forgotten(event);
+        self.1.forgotten(event);
+    }
+
+    fn ticked(&mut self, model: &Model) {
+        self.0.ticked(model);
+        self.1.ticked(model);
+    }
+}
+
+/// All text in it has been through [`text::printable`], except programs' source.
+#[derive(Default)]
+pub struct Model {
+    /// Empty where clscope did not start the program.
+    pub command_line: Vec<String>,
+    /// The time of the latest record.
+    pub now: Time,
+    /// `None` until the trace's last record.
+    pub outcome: Option<Outcome>,
+    /// Why the rest of the trace could not be read.
+    pub damage: Option<String>,
+    pub processes: Table<ProcessId, Process>,
+    pub threads: Table<ThreadId, Thread>,
+    pub devices: Table<DeviceId, Device>,
+    pub contexts: Table<ContextId, Lifetime>,
+    pub queues: Table<QueueId, Queue>,
+    pub mems: Table<MemId, Mem>,
+    pub samplers: Table<SamplerId, Lifetime>,
+    pub programs: Table<ProgramId, Program>,
+    pub functions: Table<FunctionId, Function>,
+    pub kernels: Table<KernelId, Kernel>,
+    pub sites: Sites,
+    pub(crate) state: State,
+}
+
+impl Model {
+    /// Why the trace is not the whole story, once no more of it will come. Empty if it is.
+    pub fn gaps(&self) -> Vec<String> {
+        let mut gaps: Vec<_> = self.damage.iter().cloned().collect();
+        if self.damage.is_none() && self.outcome.is_none() {
+            gaps.push("the trace is cut off".to_owned());
+        }
+        for (_, process) in self.processes.iter() {
+            if let Some(reason) = &process.lost {
+                gaps.push(format!("recording stopped early in {} (pid {}): {reason}", process.name(), process.pid));
+            }
+        }
+        gaps
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.gaps().is_empty()
+    }
+
+    /// The calls that have not returned, outermost first for each thread.
+    pub fn calls_in_flight(&self) -> impl Iterator<Item = &Call> {
+        self.state.calls.iter().flat_map(|(_, calls)| calls)
+    }
+
+    /// `None` for a device, and for an event that has been forgotten.
+    pub fn lifetime(&self, object: Object) -> Option<&Lifetime> {
+        Some(match object {
+            Object::Device(_) => return None,
+            Object::Context(id) => &self.contexts[id],
+            Object::Queue(id) => &self.queues[id].life,
+            Object::Mem(id) => &self.mems[id].life,
+            Object::Sampler(id) => &self.samplers[id],
+            Object::Program(id) => &self.programs[id].life,
+            Object::Kernel(id) => &self.kernels[id].life,
+            Object::Event(event) => return self.state.events.lifetime(event),
+        })
+    }
+
+    /// The command of an event that the program can still name.
+    pub fn command_of(&self, event: Event) -> Option<&std::sync::Arc<Command>> {
+        self.state.events.command(event)
+    }
+
+    /// The events that the program holds a reference to.
+    pub fn held_events(&self) -> impl Iterator<Item = (Event, &Lifetime)> {
+        self.state.events.held()
+    }
+
+    /// "queue 2", "buffer #3", "kernel `blur`".
+    pub fn label(&self, object: Object) -> String {
+        match object {
+            Object::Device(id) => format!("device {id}"),
+            Object::Context(id) => format!("context {id}"),
+            Object::Queue(id) => format!("queue {id}"),
+            Object::Mem(id) => format!("{} #{id}", self.mems[id].noun()),
+            Object::Sampler(id) => format!("sampler {id}"),
+            Object::Program(id) => format!("program {id}"),
+            Object::Kernel(id) => format!("kernel `{}`", self.functions[self.kernels[id].function].name),
+            Object::Event(Event::Command(id)) => format!("event {id}"),
+            Object::Event(Event::User(id)) => format!("user event {id}"),
+        }
+    }
+}

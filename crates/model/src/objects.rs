@@ -1,0 +1,189 @@
+//! Processes, threads and OpenCL objects.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use clscope_trace::cl::*;
+use clscope_trace::{DeviceBuild, Image, KernelParameter};
+
+use crate::*;
+
+#[derive(Clone, Debug, Default)]
+pub struct Process {
+    pub pid: u32,
+    pub executable: String,
+    /// The OpenCL library that it used. Empty if it found none.
+    pub loader: String,
+    /// Whether device times were collected.
+    pub timing: bool,
+    /// The status that it passed to `exit`, if it got that far.
+    pub exit_status: Option<i32>,
+    /// Why its recording stopped early.
+    pub lost: Option<String>,
+    /// Extension functions that it fetched, through which it can enqueue commands that are not recorded.
+    pub unseen_functions: Vec<String>,
+}
+
+impl Process {
+    pub fn name(&self) -> &str {
+        sites::file_name(&self.executable)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Thread {
+    pub process: ProcessId,
+    pub os_id: u64,
+    pub name: String,
+}
+
+/// An object's life as the program sees it. The runtime may keep the object for longer.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lifetime {
+    /// `None` for an object that came from a function that is not recorded.
+    pub created: Option<CallRef>,
+    /// The program's last release, unless it has retained the object again since.
+    pub released: Option<CallRef>,
+    pub references: u32,
+    /// A query has handed it out, so the program may hold it without a reference of its own.
+    pub lent: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Device {
+    pub process: ProcessId,
+    /// The device itself, or the whole device that a sub-device is part of.
+    pub root: DeviceId,
+    pub name: String,
+    pub platform: String,
+    pub version: String,
+    pub driver_version: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Queue {
+    pub process: ProcessId,
+    pub device: DeviceId,
+    pub context: Option<ContextId>,
+    pub properties: u64,
+    pub life: Lifetime,
+}
+
+impl Queue {
+    pub fn is_in_order(&self) -> bool {
+        self.properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum MemKind {
+    Buffer,
+    SubBuffer,
+    Image { object_type: u32, shape: Image },
+    Pipe,
+    Svm,
+}
+
+#[derive(Clone, Debug)]
+pub struct Mem {
+    pub process: ProcessId,
+    pub kind: MemKind,
+    pub flags: u64,
+    pub size_bytes: u64,
+    /// The host memory that it was made from, or an SVM allocation's address, or 0.
+    pub host_ptr: u64,
+    /// The object that owns the storage: itself, or what it is a view of. Regions count from the root's first byte.
+    pub root: MemId,
+    pub offset_bytes: u64,
+    /// Another API, such as OpenGL, writes it too.
+    pub external: bool,
+    pub life: Lifetime,
+}
+
+impl Mem {
+    /// Its bytes within its root.
+    pub fn extent(&self) -> Region {
+        Region::bytes(self.offset_bytes, self.size_bytes)
+    }
+
+    /// The host memory that a `CL_MEM_USE_HOST_PTR` object stands for.
+    pub fn host_range(&self) -> Option<Range<u64>> {
+        (self.flags & CL_MEM_USE_HOST_PTR != 0 && self.host_ptr != 0)
+            .then(|| self.host_ptr..self.host_ptr.saturating_add(self.size_bytes))
+    }
+
+    pub fn is_fine_grained(&self) -> bool {
+        self.kind == MemKind::Svm && self.flags & CL_MEM_SVM_FINE_GRAIN_BUFFER != 0
+    }
+
+    pub fn noun(&self) -> &'static str {
+        match self.kind {
+            MemKind::Buffer => "buffer",
+            MemKind::SubBuffer => "sub-buffer",
+            MemKind::Image { .. } => "image",
+            MemKind::Pipe => "pipe",
+            MemKind::Svm => "SVM allocation",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    /// The OpenCL C, as bytes, of a program made from source.
+    pub source: Option<Arc<[u8]>>,
+    /// A hash of the source, IL or binaries.
+    pub fingerprint: u64,
+    pub options: String,
+    pub builds: Vec<DeviceBuild>,
+    pub life: Lifetime,
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub name: String,
+    /// The first program that had it.
+    pub program: Option<ProgramId>,
+    pub parameters: Vec<Option<KernelParameter>>,
+}
+
+impl Function {
+    pub fn parameter(&self, index: usize) -> Option<&KernelParameter> {
+        self.parameters.get(index)?.as_ref()
+    }
+
+    /// The parameter's name, or its index where the driver keeps no names.
+    pub fn parameter_name(&self, index: usize) -> String {
+        let name = self.parameter(index).map(|parameter| &parameter.name).filter(|name| !name.is_empty());
+        name.cloned().unwrap_or_else(|| index.to_string())
+    }
+
+    /// Whether the parameter takes a buffer, an image or SVM. `None` where the driver keeps no information.
+    pub fn takes_memory(&self, index: usize) -> Option<bool> {
+        let qualifier = self.parameter(index)?.address_qualifier;
+        Some(matches!(qualifier, CL_KERNEL_ARG_ADDRESS_GLOBAL | CL_KERNEL_ARG_ADDRESS_CONSTANT))
+    }
+
+    /// The most that the parameter's qualifiers let the kernel do.
+    pub fn allowed_access(&self, index: usize) -> Mode {
+        let Some(parameter) = self.parameter(index) else { return Mode::ReadWrite };
+        let is_const = parameter.type_qualifier & CL_KERNEL_ARG_TYPE_CONST != 0
+            || parameter.address_qualifier == CL_KERNEL_ARG_ADDRESS_CONSTANT;
+        match parameter.access_qualifier {
+            CL_KERNEL_ARG_ACCESS_READ_ONLY => Mode::Read,
+            CL_KERNEL_ARG_ACCESS_WRITE_ONLY => Mode::Write,
+            CL_KERNEL_ARG_ACCESS_READ_WRITE => Mode::ReadWrite,
+            _ if is_const => Mode::Read,
+            _ => Mode::ReadWrite,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    pub function: FunctionId,
+    /// As last set.
+    pub arguments: Vec<Argument>,
+    /// The allocations named by `clSetKernelExecInfo`.
+    pub indirect: Vec<MemId>,
+    pub life: Lifetime,
+}

@@ -1,0 +1,104 @@
+//! Stacks, and the frame in each that a person would call the call's site.
+
+use clscope_trace::Frame;
+use rustc_hash::FxHashMap;
+
+use crate::text::printable;
+use crate::{SiteId, StackId, Table};
+
+/// Functions of bindings, which stand between a program and the C API.
+const BINDING_FUNCTIONS: &[&str] = &["cl::", "boost::compute::", "cl3::", "opencl3::", "ocl::", "ocl_core::"];
+const BINDING_HEADERS: &[&str] = &["opencl.hpp", "cl.hpp", "cl2.hpp"];
+/// Source that a program uses but that its author does not edit.
+const FOREIGN_FOLDERS: &[&str] = &["/usr/include/", "/rustc/", "/.cargo/registry/", "/boost/compute/"];
+/// What calls `main` and the first function of a thread.
+const RUNTIME_MODULES: &[&str] = &["libc.so", "libpthread.so", "ld-linux", "libstdc++.so"];
+
+#[derive(Default)]
+pub struct Sites {
+    frames: Vec<Frame>,
+    stacks: Table<StackId, (Vec<u32>, Option<SiteId>)>,
+    sites: Table<SiteId, u32>,
+    by_place: FxHashMap<(String, u64), SiteId>,
+}
+
+/// A frame, to be shown.
+#[derive(Clone, Copy)]
+pub struct Site<'a>(pub &'a Frame);
+
+impl Sites {
+    pub fn site(&self, id: SiteId) -> Site<'_> {
+        Site(&self.frames[self.sites[id] as usize])
+    }
+
+    /// Innermost first.
+    pub fn stack(&self, id: StackId) -> impl Iterator<Item = Site<'_>> {
+        self.stacks[id].0.iter().map(|&frame| Site(&self.frames[frame as usize]))
+    }
+
+    pub(crate) fn site_of(&self, id: StackId) -> Option<SiteId> {
+        self.stacks[id].1
+    }
+
+    pub(crate) fn add_frame(&mut self, frame: &Frame) {
+        self.frames.push(Frame {
+            module: printable(&frame.module),
+            function: frame.function.as_deref().map(printable),
+            file: frame.file.as_deref().map(printable),
+            excerpt: frame.excerpt.iter().map(|line| printable(line)).collect(),
+            ..*frame
+        });
+    }
+
+    pub(crate) fn add_stack(&mut self, frames: &[u32]) -> StackId {
+        let frames: Vec<u32> = frames.iter().copied().filter(|&frame| (frame as usize) < self.frames.len()).collect();
+        let own = frames.iter().find(|&&frame| Site(&self.frames[frame as usize]).is_programs_own());
+        let site = own.or(frames.first()).map(|&index| {
+            let frame = &self.frames[index as usize];
+            let place = match &frame.file {
+                Some(file) => (file.clone(), u64::from(frame.line)),
+                None => (frame.module.clone(), frame.offset),
+            };
+            *self.by_place.entry(place).or_insert_with(|| self.sites.push(index))
+        });
+        self.stacks.push((frames, site))
+    }
+}
+
+impl<'a> Site<'a> {
+    /// The text of the frame's own line.
+    pub fn source_line(self) -> Option<&'a str> {
+        self.0.excerpt.get(self.0.line.checked_sub(self.0.excerpt_line)? as usize).map(String::as_str)
+    }
+
+    fn is_programs_own(self) -> bool {
+        let function = self.0.function.as_deref().unwrap_or_default();
+        // A C++ template's name starts with its return type, and a Rust trait method's with `<`.
+        let mut names = function.trim_start_matches('<').split(['(', '<']).next().unwrap_or_default().rsplit(' ');
+        let is_binding = |name: &str| BINDING_FUNCTIONS.iter().any(|prefix| name.starts_with(prefix));
+        let file = self.0.file.as_deref().unwrap_or_default();
+        !(names.any(is_binding)
+            || function == "_start"
+            || BINDING_HEADERS.contains(&file_name(file))
+            || FOREIGN_FOLDERS.iter().any(|folder| file.contains(folder))
+            || RUNTIME_MODULES.iter().any(|name| file_name(&self.0.module).starts_with(name)))
+    }
+}
+
+/// `app.c:71`, or `main (app+0x11c9)` with no debug information. The alternate form has the file's whole path.
+impl std::fmt::Display for Site<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Frame { module, offset, line, .. } = self.0;
+        match (&self.0.file, &self.0.function) {
+            (Some(file), _) if f.alternate() => write!(f, "{file}:{line}"),
+            (Some(file), _) => write!(f, "{}:{line}", file_name(file)),
+            (None, Some(function)) => write!(f, "{function} ({}+{offset:#x})", file_name(module)),
+            (None, None) => write!(f, "{}+{offset:#x}", file_name(module)),
+        }
+    }
+}
+
+/// A trace may come from another system, so both separators count.
+pub(crate) fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}

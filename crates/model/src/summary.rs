@@ -1,0 +1,58 @@
+//! Totals over a whole trace.
+
+use std::collections::BTreeSet;
+
+use clscope_trace::api::Role;
+
+use crate::*;
+
+#[derive(Default)]
+pub struct Summary {
+    pub api_calls: u64,
+    /// Enqueue calls that succeeded.
+    pub commands: u64,
+    pub commands_timed: u64,
+    pub kernels: Table<FunctionId, KernelTotals>,
+}
+
+#[derive(Clone, Default)]
+pub struct KernelTotals {
+    pub launches: u64,
+    pub launches_timed: u64,
+    pub total_ns: u64,
+    pub longest_ns: u64,
+    /// The arguments that were given memory, for a kernel whose parameters the driver does not describe.
+    pub memory_arguments: BTreeSet<usize>,
+}
+
+impl Observer for Summary {
+    fn entered(&mut self, _: &Model, call: &Call) {
+        self.api_calls += u64::from(call.at.api.role() != Role::Callback);
+    }
+
+    fn returned(&mut self, model: &Model, call: &Call) {
+        if call.command_id.is_none() || call.failed() {
+            return;
+        }
+        self.commands += 1;
+        let Some(launch) = call.command().and_then(|command| command.launch()) else { return };
+        let (totals, function) = (self.kernels.entry(launch.function), &model.functions[launch.function]);
+        totals.launches += 1;
+        for (index, argument) in launch.arguments.iter().enumerate() {
+            if argument.mem().is_some() && function.parameter(index).is_none() {
+                totals.memory_arguments.insert(index);
+            }
+        }
+    }
+
+    fn progressed(&mut self, _: &Model, command: &Command, progress: Progress) {
+        let Progress::Completed(timing) = progress else { return };
+        self.commands_timed += 1;
+        if let Some(launch) = command.launch() {
+            let totals = self.kernels.entry(launch.function);
+            totals.launches_timed += 1;
+            totals.total_ns = totals.total_ns.saturating_add(timing.duration_ns);
+            totals.longest_ns = totals.longest_ns.max(timing.duration_ns);
+        }
+    }
+}

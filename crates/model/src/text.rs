@@ -1,0 +1,58 @@
+//! Numbers and foreign text, made fit to be shown.
+
+/// One line of text from a trace, with nothing left in it that could drive a terminal or reorder what is around it.
+pub fn printable(text: &str) -> String {
+    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().map(|c| if c != '\t' && is_unsafe(c) { char::REPLACEMENT_CHARACTER } else { c }).collect()
+}
+
+/// As [`printable`], for text of several lines. They come back separated by `\n`.
+pub fn printable_lines(text: &str) -> String {
+    text.lines().map(printable).collect::<Vec<_>>().join("\n")
+}
+
+/// Three significant digits and a unit.
+pub fn duration(nanoseconds: i64) -> String {
+    scaled(nanoseconds as f64, 1000.0, &["ns", "µs", "ms", "s"])
+}
+
+/// Three significant digits and a binary unit.
+pub fn size(bytes: u64) -> String {
+    scaled(bytes as f64, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"])
+}
+
+fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
+    let mut unit = 0;
+    while value.abs() >= step - 0.5 && unit + 1 < units.len() {
+        value /= step;
+        unit += 1;
+    }
+    let decimals = if unit == 0 { 0 } else { usize::from(value.abs() < 99.95) + usize::from(value.abs() < 9.995) };
+    format!("{value:.decimals$} {}", units[unit])
+}
+
+/// `count` with its noun, such as "1 error" or "2 errors".
+pub fn counted(count: u64, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{count} {noun}{ending}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_keep_three_digits_across_units() {
+        let shown = [0, 999, 1000, 9996, 999_600, 12_340_000, 7_200_000_000_000].map(duration);
+        assert_eq!(shown, ["0 ns", "999 ns", "1.00 µs", "10.0 µs", "1.00 ms", "12.3 ms", "7200 s"]);
+    }
+
+    #[test]
+    fn escapes_and_direction_overrides_are_defused() {
+        assert_eq!(printable_lines("a\x1b[2J\r\n\u{9b}é\u{202e}\tb"), "a�[2J\n�é�\tb");
+    }
+}

@@ -1,0 +1,231 @@
+//! OpenCL's entry points as data: names, parameters and roles, all from the one table in `table.rs`.
+
+mod table;
+
+/// The most parameters that any entry point has.
+pub const MAX_PARAMS: usize = 14;
+
+#[derive(Debug)]
+pub struct Signature {
+    pub name: &'static str,
+    pub role: Role,
+    pub params: &'static [Param],
+    pub returns: Returns,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Param {
+    pub name: &'static str,
+    pub ty: Type,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Query,
+    Create,
+    Retain,
+    Release,
+    Build,
+    Set,
+    Enqueue,
+    Flush,
+    Wait,
+    Other,
+    /// Not an entry point: the runtime calls a function of the program's.
+    Callback,
+}
+
+/// The kinds of handle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Kind {
+    Platform,
+    Device,
+    Context,
+    Queue,
+    Mem,
+    Sampler,
+    Program,
+    Kernel,
+    Event,
+}
+
+/// What a parameter is. A number in a variant is the index of the parameter that gives its length.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Type {
+    Uint,
+    /// A `cl_int` that holds an execution status or an error code.
+    Status,
+    Size,
+    Bool,
+    /// The `cl_bool` that makes an enqueue wait for its command.
+    Blocking,
+    /// An enumerant such as `CL_DEVICE_NAME`.
+    Name,
+    DeviceType,
+    MapFlags,
+    MemFlags,
+    MigrationFlags,
+    QueueFlags,
+    /// An address whose contents are never read.
+    Pointer,
+    /// A function of the program's. Its user data is the next parameter.
+    Callback,
+
+    Platform,
+    Device,
+    Context,
+    Queue,
+    Mem,
+    Sampler,
+    Program,
+    Kernel,
+    Event,
+
+    Devices(u8),
+    Mems(u8),
+    Programs(u8),
+    Events(u8),
+    Sizes(u8),
+    Pointers(u8),
+    /// Three `size_t`: an origin or a region.
+    Triple,
+    BufferRegion,
+    ImageFormat,
+    /// Recorded as type, width, height, depth, array size, row pitch and slice pitch.
+    ImageDesc,
+    /// Pairs of name and value, ended by zero.
+    Properties,
+    Text,
+    /// Recorded as one run of bytes with a zero after each string.
+    Texts(u8),
+    /// A small value, such as a kernel argument.
+    Bytes(u8),
+    Il(u8),
+    /// The count, then the lengths. Recorded as the strings joined together.
+    Sources(u8, u8),
+    /// The count, then the lengths. Recorded as a hash of each.
+    Binaries(u8, u8),
+
+    /// Lists that the call fills in. The next parameter receives their length.
+    PlatformsOut(u8),
+    DevicesOut(u8),
+    KernelsOut(u8),
+    /// The `param_value` of a query. It follows `param_value_size`, and `param_value_size_ret` follows it.
+    Answer,
+    EventOut,
+    StatusOut,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Returns {
+    Status,
+    Nothing,
+    Address,
+    Context,
+    Queue,
+    Mem,
+    Sampler,
+    Program,
+    Kernel,
+    Event,
+}
+
+impl Type {
+    /// The kind of the handle or handles that the parameter holds.
+    pub const fn kind(self) -> Option<Kind> {
+        Some(match self {
+            Self::Platform | Self::PlatformsOut(_) => Kind::Platform,
+            Self::Device | Self::Devices(_) | Self::DevicesOut(_) => Kind::Device,
+            Self::Context => Kind::Context,
+            Self::Queue => Kind::Queue,
+            Self::Mem | Self::Mems(_) => Kind::Mem,
+            Self::Sampler => Kind::Sampler,
+            Self::Program | Self::Programs(_) => Kind::Program,
+            Self::Kernel | Self::KernelsOut(_) => Kind::Kernel,
+            Self::Event | Self::Events(_) => Kind::Event,
+            _ => return None,
+        })
+    }
+
+    pub const fn is_output(self) -> bool {
+        use Type::*;
+        matches!(self, PlatformsOut(_) | DevicesOut(_) | KernelsOut(_) | Answer | EventOut | StatusOut)
+    }
+}
+
+impl Returns {
+    /// The kind of object that the call creates.
+    pub const fn kind(self) -> Option<Kind> {
+        Some(match self {
+            Self::Context => Kind::Context,
+            Self::Queue => Kind::Queue,
+            Self::Mem => Kind::Mem,
+            Self::Sampler => Kind::Sampler,
+            Self::Program => Kind::Program,
+            Self::Kernel => Kind::Kernel,
+            Self::Event => Kind::Event,
+            Self::Status | Self::Nothing | Self::Address => return None,
+        })
+    }
+}
+
+impl Signature {
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.params.iter().position(|param| param.name == name)
+    }
+
+    pub fn position_of(&self, ty: Type) -> Option<usize> {
+        self.params.iter().position(|param| param.ty == ty)
+    }
+}
+
+macro_rules! define_api {
+    ($($role:ident $name:ident($($param:ident: $ty:ident $([$($length:ident),*])?),*) -> $returns:ident;)*) => {
+        /// An entry point or a kind of callback. Its number is its place in the table.
+        #[allow(non_camel_case_types)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[repr(u16)]
+        pub enum Api {
+            $($name),*
+        }
+
+        impl Api {
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+
+            const SIGNATURES: &[Signature] = &[$({
+                #[allow(non_camel_case_types, dead_code)]
+                enum Index {
+                    $($param),*
+                }
+                Signature {
+                    name: stringify!($name),
+                    role: Role::$role,
+                    params: &[$(Param { name: stringify!($param), ty: Type::$ty $(($(Index::$length as u8),*))? }),*],
+                    returns: Returns::$returns,
+                }
+            }),*];
+        }
+    };
+}
+
+crate::entry_points!(define_api);
+
+impl Api {
+    pub fn from_number(number: u16) -> Option<Self> {
+        Self::ALL.get(usize::from(number)).copied()
+    }
+
+    #[inline]
+    pub const fn signature(self) -> &'static Signature {
+        &Self::SIGNATURES[self as usize]
+    }
+
+    pub const fn name(self) -> &'static str {
+        self.signature().name
+    }
+
+    #[inline]
+    pub const fn role(self) -> Role {
+        self.signature().role
+    }
+}

@@ -1,0 +1,15 @@
+//! What clscope records, and the two places where records are kept: the spool that a running program appends to, and
+//! the trace file. This crate knows no OpenCL library and does no analysis. `docs/format.md` specifies the file.
+
+pub mod api;
+pub mod cl;
+pub mod file;
+mod packed;
+mod record;
+pub mod spool;
+mod value;
+
+pub use api::Api;
+pub use packed::{Packed, PackedBuf};
+pub use record::*;
+pub use value::{Handle, Value};

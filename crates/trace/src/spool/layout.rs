@@ -1,0 +1,107 @@
+//! The bytes of a spool file, as both processes see them.
+#![allow(unsafe_code)]
+
+use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+
+use memmap2::MmapRaw;
+
+pub const EXTENSION: &str = "spool";
+/// The last byte is the layout's version.
+pub const MAGIC: u64 = u64::from_le_bytes(*b"clspool1");
+pub const CHUNK_BYTES: usize = 64 << 10;
+pub const PAYLOAD_BYTES: usize = CHUNK_BYTES - size_of::<ChunkHeader>();
+
+/// A frame is its body's length (u32), its thread (u32), its time (u64), and the body.
+pub const FRAME_HEADER_BYTES: usize = 16;
+/// Set in a frame's length where the body is too large for a chunk. The frame then holds the number of a file (u64).
+pub const SPILLED: u32 = 1 << 31;
+
+/// Takes the place of chunk 0.
+#[repr(C)]
+pub struct FileHeader {
+    /// Written last, once the file is ready.
+    pub magic: AtomicU64,
+    /// How many chunks the reader has handed back, ever.
+    pub freed: AtomicU64,
+    /// How many chunks the file has room for.
+    pub chunks: AtomicU32,
+    /// Why recording stopped: an OS error number, [`INTERNAL_ERROR`], or 0 while it goes on.
+    pub stopped: AtomicU32,
+}
+
+pub const INTERNAL_ERROR: u32 = u32::MAX;
+
+#[repr(C)]
+pub struct ChunkHeader {
+    pub state: AtomicU32,
+    /// The bytes of whole frames. The writer never changes those again while the chunk is in use.
+    pub length: AtomicU32,
+    /// Counts the file's claims of chunks, so it tells one use of a chunk from the next.
+    pub sequence: AtomicU64,
+}
+
+pub const FREE: u32 = 0;
+pub const OPEN: u32 = 1;
+pub const SEALED: u32 = 2;
+
+const _: () = assert!(size_of::<FileHeader>() == 24 && size_of::<ChunkHeader>() == 16);
+
+pub fn spill_path(spool_file: &Path, number: u64) -> PathBuf {
+    spool_file.with_extension(format!("{number}.spill"))
+}
+
+/// One chunk of a mapping that outlives it.
+#[derive(Clone, Copy)]
+pub struct Chunk<'a> {
+    start: NonNull<u8>,
+    mapping: std::marker::PhantomData<&'a MmapRaw>,
+}
+
+// SAFETY: a chunk is shared through its header's atomics, and only its one writer touches the unpublished bytes.
+unsafe impl Send for Chunk<'_> {}
+
+impl<'a> Chunk<'a> {
+    pub fn of(mapping: &'a MmapRaw, index: usize) -> Self {
+        assert!((index + 1) * CHUNK_BYTES <= mapping.len());
+        let start = NonNull::new(mapping.as_mut_ptr().wrapping_add(index * CHUNK_BYTES)).expect("a mapping's address");
+        Self { start, mapping: std::marker::PhantomData }
+    }
+
+    pub fn header(self) -> &'a ChunkHeader {
+        // SAFETY: the chunk is mapped and page-aligned, and any bytes are valid atomics.
+        unsafe { self.start.cast().as_ref() }
+    }
+
+    pub fn file_header(self) -> &'a FileHeader {
+        // SAFETY: as for `header`.
+        unsafe { self.start.cast().as_ref() }
+    }
+
+    /// The frames published so far.
+    pub fn frames(self) -> &'a [u8] {
+        let length = (self.header().length.load(Ordering::Acquire) as usize).min(PAYLOAD_BYTES);
+        // SAFETY: the bytes lie in the chunk, and they stay as they are until the reader frees it.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr().add(size_of::<ChunkHeader>()), length) }
+    }
+
+    /// Publishes one frame, or returns false if it does not fit. Only the chunk's one writer calls this.
+    #[cfg(target_os = "linux")]
+    #[inline]
+    pub fn append(self, header: [u8; FRAME_HEADER_BYTES], body: &[u8]) -> bool {
+        let at = self.header().length.load(Ordering::Relaxed) as usize;
+        let end = at + FRAME_HEADER_BYTES + body.len();
+        if end > PAYLOAD_BYTES {
+            return false;
+        }
+        // SAFETY: the range lies in the chunk, past all that the reader may look at.
+        unsafe {
+            let to = self.start.as_ptr().add(size_of::<ChunkHeader>() + at);
+            to.cast::<[u8; FRAME_HEADER_BYTES]>().write(header);
+            to.add(FRAME_HEADER_BYTES).copy_from_nonoverlapping(body.as_ptr(), body.len());
+        }
+        self.header().length.store(end as u32, Ordering::Release);
+        true
+    }
+}

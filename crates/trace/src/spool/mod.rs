@@ -1,0 +1,27 @@
+//! The spool: a folder with one shared, file-backed mapping for each traced process, so that records outlive it.
+//!
+//! A mapping is a row of chunks. A thread appends frames to a chunk of its own and publishes the new length; it takes
+//! no lock and makes no system call until the chunk is full. A reader merges the chunks by time, and hands back those
+//! that it has finished with. A spool belongs to one machine and one version of clscope.
+
+mod layout;
+mod reader;
+#[cfg(target_os = "linux")]
+mod writer;
+
+pub use reader::{Mode, Position, Reader};
+#[cfg(target_os = "linux")]
+pub use writer::{Spool, Writer, now};
+
+/// Names the spool that a traced program writes to.
+pub const OUTPUT_VARIABLE: &str = "CLSCOPE_OUTPUT";
+/// Names the OpenCL library to forward to.
+pub const LOADER_VARIABLE: &str = "CLSCOPE_LOADER";
+/// With the value `off`, no device times are collected.
+pub const TIMING_VARIABLE: &str = "CLSCOPE_TIMING";
+
+/// The largest record. It leaves room in a block for the records before it.
+pub const MAX_RECORD_BYTES: usize = crate::file::MAX_BLOCK_BYTES / 4 * 3;
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
