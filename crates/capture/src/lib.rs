@@ -1,0 +1,49 @@
+//! Starts a program under the shim, drains its spool, resolves call sites, writes the trace and feeds the live channel.
+//! This crate knows no egui and no rules.
+
+mod checkpoint;
+mod convert;
+#[cfg(target_os = "linux")]
+mod install;
+mod output;
+#[cfg(target_os = "linux")]
+mod recording;
+#[cfg(target_os = "linux")]
+mod signals;
+mod source;
+mod symbols;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+#[cfg(target_os = "linux")]
+pub use install::write_shim;
+pub use output::Output;
+#[cfg(target_os = "linux")]
+pub use recording::{Recording, Settings};
+pub use source::{Blocks, Source};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot {action} {}: {cause}", path.display())]
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    #[error("cannot read {}: {cause}", path.display())]
+    NotATrace { path: PathBuf, cause: clscope_trace::file::OpenError },
+    #[error("cannot read {}: it is a folder, and no traced program has written to it", .0.display())]
+    NotASpool(PathBuf),
+    #[error("{} belongs to a `clscope record` that is still running; open its trace instead", .0.display())]
+    SpoolInUse(PathBuf),
+    #[error("{cause}\nthe records are safe: `clscope finish {} -o FILE` makes a trace of them", spool.display())]
+    SpoolKept { spool: PathBuf, cause: Box<Error> },
+}
+
+/// Says what was being done to which file.
+trait Context<T> {
+    fn to(self, action: &'static str, path: &Path) -> Result<T, Error>;
+}
+
+impl<T> Context<T> for io::Result<T> {
+    fn to(self, action: &'static str, path: &Path) -> Result<T, Error> {
+        self.map_err(|cause| Error::Io { action, path: path.to_owned(), cause })
+    }
+}

@@ -44,12 +44,12 @@ pub(crate) struct QueueEnd(Option<(u64, Time)>);
 impl DeviceClock {
     pub fn place(
         &mut self,
-        stamps: [u64; 5],
+        stamps: [u64; 4],
         call: RangeInclusive<Time>,
         observed: Time,
         last: &mut QueueEnd,
     ) -> Timing {
-        let [queued, submit, start, end, _] = stamps;
+        let [queued, submit, start, end] = stamps;
         let entered = *call.start();
         let high = (i128::from(*call.end()) - i128::from(queued)).min(i128::from(observed) - i128::from(end));
         let low = (i128::from(entered) - i128::from(queued)).min(high);
@@ -94,7 +94,7 @@ mod tests {
         let (mut clock, mut last) = (DeviceClock::default(), QueueEnd::default());
         for step in 0..10_000 {
             let call = step * 1_000_000;
-            let stamps = [1000, 5000, 20_000, 500_000, 500_000].map(|delay| device(call + delay));
+            let stamps = [1000, 5000, 20_000, 500_000].map(|delay| device(call + delay));
             let timing = clock.place(stamps, call..=call + 3000, call + 900_000, &mut last);
             assert!((timing.started - (call + 20_000)).abs() <= 2100, "step {step}: {timing:?}");
         }
@@ -102,7 +102,7 @@ mod tests {
 
     proptest! {
         #[test]
-        fn any_stamps_give_times_in_order(commands: Vec<([u64; 5], u8, [u16; 3])>) {
+        fn any_stamps_give_times_in_order(commands: Vec<([u64; 4], u8, [u16; 3])>) {
             let (mut clock, mut last) = (DeviceClock::default(), QueueEnd::default());
             for (stamps, shift, times) in commands {
                 let mut times = times.map(Time::from);

@@ -20,11 +20,16 @@ pub struct Process {
     pub exit_status: Option<i32>,
     /// Why its recording stopped early.
     pub lost: Option<String>,
-    /// Extension functions that it fetched, through which it can enqueue commands that are not recorded.
+    /// Extension functions that it fetched, through which it can make objects or commands that are not recorded.
     pub unseen_functions: Vec<String>,
 }
 
 impl Process {
+    /// An unrecorded function through which it can order commands.
+    pub fn unseen_enqueue(&self) -> Option<&str> {
+        self.unseen_functions.iter().map(String::as_str).find(|name| name.starts_with("clEnqueue"))
+    }
+
     pub fn name(&self) -> &str {
         sites::file_name(&self.executable)
     }

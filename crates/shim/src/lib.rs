@@ -1,0 +1,34 @@
+//! The library that takes OpenCL's place in a traced program: it forwards each call, records it, and collects device
+//! times. It knows no symbols, no kernel text and no analysis.
+//!
+//! Three rules hold throughout. The program sees what it would see without the shim. No lock is held across a call
+//! into the driver, since callbacks can come back on any thread. And no panic reaches the program.
+#![cfg(all(target_os = "linux", target_pointer_width = "64"))]
+
+mod callbacks;
+mod describe;
+mod disguise;
+mod driver;
+mod exports;
+mod handles;
+mod hook;
+mod loader;
+mod memory;
+mod params;
+mod process;
+mod stack;
+mod thread;
+mod timing;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Forwarding goes on after a panic, so a poisoned lock must still open.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Says something on the program's stderr, which may be closed.
+fn warn(message: std::fmt::Arguments<'_>) {
+    use std::io::Write;
+    let _ = std::io::stderr().write_all(format!("clscope: {message}\n").as_bytes());
+}

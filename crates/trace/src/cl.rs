@@ -15,6 +15,7 @@ pub fn name_of<T: PartialEq>(table: &[(T, &'static str)], value: T) -> Option<&'
 }
 
 pub const CL_BUILD_ERROR: i32 = -2;
+pub const CL_BUILD_IN_PROGRESS: i32 = -3;
 
 constants! {
     /// What calls return.
@@ -100,6 +101,9 @@ constants! {
 constants! {
     /// Query names, property names and other enumerants. They share one range of numbers.
     NAMES: u32 {
+        CL_PLATFORM_PROFILE = 0x0900, CL_PLATFORM_VERSION = 0x0901, CL_PLATFORM_NAME = 0x0902,
+        CL_PLATFORM_VENDOR = 0x0903, CL_PLATFORM_EXTENSIONS = 0x0904, CL_PLATFORM_HOST_TIMER_RESOLUTION = 0x0905,
+        CL_PLATFORM_NUMERIC_VERSION = 0x0906, CL_PLATFORM_EXTENSIONS_WITH_VERSION = 0x0907,
         CL_DEVICE_TYPE = 0x1000, CL_DEVICE_VENDOR_ID = 0x1001, CL_DEVICE_MAX_COMPUTE_UNITS = 0x1002,
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS = 0x1003, CL_DEVICE_MAX_WORK_GROUP_SIZE = 0x1004,
         CL_DEVICE_MAX_WORK_ITEM_SIZES = 0x1005, CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR = 0x1006,

@@ -46,7 +46,7 @@ pub enum Body<'a> {
         outputs: Packed<'a, (u8, Value<'a>)>,
     },
     /// Commands have completed. See [`Times`].
-    Times(#[serde(borrow)] Packed<'a, [i64; 6]>),
+    Times(#[serde(borrow)] Packed<'a, [i64; 5]>),
     /// The shim saw a command in a new state. It is not something that the program learned.
     Status {
         command: u64,
@@ -96,17 +96,17 @@ impl<'a> Body<'a> {
     }
 }
 
-/// A command's profiling stamps as its device gave them: QUEUED, SUBMIT, START, END and COMPLETE (END where unknown).
+/// A command's profiling stamps as its device gave them: QUEUED, SUBMIT, START and END.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Times {
     pub command: u64,
-    pub stamps: [u64; 5],
+    pub stamps: [u64; 4],
 }
 
 impl Times {
     /// Appends this entry as differences, which are small and compress well. The first entry follows the default.
     pub fn pack_after(&self, previous: &Self, out: &mut PackedBuf) {
-        let mut deltas = [self.command.wrapping_sub(previous.command) as i64; 6];
+        let mut deltas = [self.command.wrapping_sub(previous.command) as i64; 5];
         let mut base = previous.stamps[0];
         for (delta, stamp) in deltas[1..].iter_mut().zip(self.stamps) {
             *delta = stamp.wrapping_sub(base) as i64;
@@ -115,7 +115,7 @@ impl Times {
         out.push(&deltas);
     }
 
-    pub fn unpack(packed: Packed<'_, [i64; 6]>) -> impl Iterator<Item = Self> {
+    pub fn unpack(packed: Packed<'_, [i64; 5]>) -> impl Iterator<Item = Self> {
         packed.iter().scan(Self::default(), |times, deltas| {
             times.command = times.command.wrapping_add_signed(deltas[0]);
             let mut base = times.stamps[0];
@@ -276,7 +276,7 @@ mod tests {
 
     proptest! {
         #[test]
-        fn times_survive_packing_in_any_order(entries: Vec<(u64, [u64; 5])>) {
+        fn times_survive_packing_in_any_order(entries: Vec<(u64, [u64; 4])>) {
             let entries: Vec<_> = entries.into_iter().map(|(command, stamps)| Times { command, stamps }).collect();
             let (mut out, mut previous) = (PackedBuf::default(), Times::default());
             for entry in &entries {

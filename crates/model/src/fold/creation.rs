@@ -237,7 +237,7 @@ impl Model {
         if let Some(name) = args.named("func_name").and_then(Value::bytes).filter(|_| result.int() != 0) {
             let name = printable(&String::from_utf8_lossy(name));
             let unseen = &mut self.processes[call.process].unseen_functions;
-            if name.starts_with("clEnqueue") && !unseen.contains(&name) {
+            if (name.starts_with("clEnqueue") || name.starts_with("clCreate")) && !unseen.contains(&name) {
                 unseen.push(name);
             }
         }

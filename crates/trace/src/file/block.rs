@@ -92,7 +92,7 @@ impl BlockBuilder {
 
     /// Time never runs backwards in a trace: a record that comes late takes the time of the one before it.
     fn push_origin(&mut self, origin: Origin) {
-        self.latest = self.latest.max(origin.time);
+        self.advance_to(origin.time);
         self.intervals.push(&(self.latest - self.base));
         self.base = self.latest;
         self.bodies.push(&(origin.process, origin.thread));
@@ -102,9 +102,9 @@ impl BlockBuilder {
         self.intervals.bytes().len() + self.bodies.bytes().len()
     }
 
-    /// The time of the last record pushed, in this block or an earlier one.
-    pub fn latest(&self) -> HostNs {
-        self.latest
+    /// No record from here on will have an earlier time.
+    pub fn advance_to(&mut self, time: HostNs) {
+        self.latest = self.latest.max(time);
     }
 
     pub fn finish(&mut self) -> Block {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::ffi::OsString;
-use std::fs::{self, OpenOptions};
+use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -154,6 +154,15 @@ impl Reader {
             };
             Some((self.position.files[name].process, reason))
         })
+    }
+
+    /// The processes that are still running.
+    pub fn running(&self) -> impl Iterator<Item = u32> {
+        let is_locked = |name: &&OsString| {
+            let file = File::open(self.folder.join(name));
+            file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        };
+        self.files.keys().filter(is_locked).map(|name| self.position.files[name].process)
     }
 
     fn refresh(&mut self) -> io::Result<()> {

@@ -51,7 +51,11 @@ impl Spool {
         // `exec` keeps the pid, so the time is part of the name. It comes first, so that names sort by age.
         let path = std::path::absolute(folder)?.join(format!("{:020}-{}.{EXTENSION}", now(), std::process::id()));
         let mut all = Vec::new();
-        grow(&create_private(&path)?, &mut all)?;
+        let file = create_private(&path)?;
+        // The mapping keeps this lock until the process ends, which tells the reader that more may come. On a file
+        // system with no locks, the reader just does not wait for processes that outlive the program.
+        let _ = file.lock();
+        grow(&file, &mut all)?;
         let header = all[0].file_header();
         header.magic.store(MAGIC, Ordering::Release);
         let chunks = Chunks { all, never_used_from: 1, search_from: 1, reused: 0, claims: 0 };

@@ -1,0 +1,71 @@
+//! What a killed `record` leaves in its spool, so that `finish` can go on from the last block that was written.
+//!
+//! The spool has a link to the trace, and a note of how much of the trace stands for how much of the spool. Chunks are
+//! recycled only after the note has been written, so that each record is always in one or the other.
+
+use std::fs::{File, TryLockError};
+use std::io::{self, Read};
+use std::path::Path;
+
+use clscope_trace::spool::Position;
+use serde::{Deserialize, Serialize};
+
+use crate::{Context, Error};
+
+const NOTE: &str = "checkpoint";
+const TRACE: &str = "trace";
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub trace_bytes: u64,
+    pub position: Position,
+}
+
+impl Checkpoint {
+    /// `None` for a spool that nobody has drained.
+    pub fn read(spool: &Path) -> Result<Option<Self>, Error> {
+        let path = spool.join(NOTE);
+        let mut note = match File::open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            note => note.to("read", &path)?,
+        };
+        if matches!(note.try_lock_shared(), Err(TryLockError::WouldBlock)) {
+            return Err(Error::SpoolInUse(spool.to_owned()));
+        }
+        let mut bytes = Vec::new();
+        note.read_to_end(&mut bytes).to("read", &path)?;
+        let decode = || postcard::from_bytes(&bytes).map_err(io::Error::other).to("read", &path);
+        (!bytes.is_empty()).then(decode).transpose()
+    }
+
+    /// The part of the trace that the spool no longer holds.
+    pub fn open_trace(&self, spool: &Path) -> Result<io::Take<File>, Error> {
+        let path = spool.join(TRACE);
+        Ok(File::open(&path).to("read the first part of the trace from", &path)?.take(self.trace_bytes))
+    }
+}
+
+#[cfg(target_os = "linux")]
+pub struct Keeper(File);
+
+#[cfg(target_os = "linux")]
+impl Keeper {
+    pub fn new(spool: &Path, trace: &Path) -> io::Result<Self> {
+        // A hard link still leads to the right file after the next run has set the trace aside.
+        let link = spool.join(TRACE);
+        if trace.is_file() && std::fs::hard_link(trace.canonicalize()?, &link).is_err() {
+            let _ = std::os::unix::fs::symlink(trace.canonicalize()?, &link);
+        }
+        let note = File::create(spool.join(NOTE))?;
+        let _ = note.lock();
+        Ok(Self(note))
+    }
+
+    pub fn save(&self, checkpoint: &Checkpoint) -> io::Result<()> {
+        std::os::unix::fs::FileExt::write_all_at(
+            &self.0,
+            &postcard::to_stdvec(checkpoint).map_err(io::Error::other)?,
+            0,
+        )
+    }
+}

@@ -1,0 +1,118 @@
+//! Turns a spool's records into a trace's blocks.
+
+use std::io;
+use std::ops::ControlFlow;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use clscope_trace::file::{Block, BlockBuilder};
+use clscope_trace::spool::Reader;
+use clscope_trace::{Body, HostNs, Origin, Outcome, Record, Start};
+
+use crate::symbols::Symbols;
+
+/// Large enough to compress well, and small enough to decode again for one call's details.
+const BLOCK_BYTES: usize = 256 << 10;
+
+pub struct Converter {
+    pub spool: Reader,
+    symbols: Symbols,
+    builder: BlockBuilder,
+    /// Until it has been written, just before the first record.
+    start: Option<Start>,
+    reported_lost: Vec<u32>,
+}
+
+impl Converter {
+    pub fn new(spool: Reader, command_line: Vec<String>) -> Self {
+        let unix_time_s = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        let start = Start { clscope_version: env!("CARGO_PKG_VERSION").to_owned(), unix_time_s, command_line };
+        let (symbols, builder, reported_lost) = Default::default();
+        Self { spool, symbols, builder, start: Some(start), reported_lost }
+    }
+
+    /// Takes note of a record that an earlier converter wrote, in order to go on where that one stopped.
+    pub fn recall(&mut self, record: &Record<'_>) {
+        self.start = None;
+        self.builder.advance_to(record.origin.time);
+        match &record.body {
+            Body::Module(module) => self.symbols.add_module(record.origin.process, module),
+            Body::Frame(_) => self.symbols.skip_frame(),
+            Body::Lost { .. } => self.reported_lost.push(record.origin.process),
+            _ => {}
+        }
+    }
+
+    /// Reads records up to the time `until`. It breaks off once there are enough for a block.
+    pub fn read(&mut self, until: HostNs) -> io::Result<ControlFlow<()>> {
+        // What a process wrote before it stopped is there by now, so the notice will follow it.
+        let stopped: Vec<_> = self.spool.stopped().collect();
+        let Self { spool, symbols, builder, start, .. } = self;
+        let flow = spool.read(until, |origin, encoded| {
+            write_start(start, builder, origin.time);
+            if Body::is_call_or_progress(encoded) {
+                builder.push_encoded(origin, encoded);
+            } else {
+                match Body::decode(encoded) {
+                    Some(Body::Addresses { stack, addresses }) => {
+                        let frames = symbols.resolve(origin.process, &addresses, |frame| {
+                            builder.push(origin, &Body::Frame(Box::new(frame)));
+                        });
+                        builder.push(origin, &Body::Stack { stack, frames });
+                    }
+                    Some(Body::Module(module)) => {
+                        symbols.add_module(origin.process, &module);
+                        builder.push_encoded(origin, encoded);
+                    }
+                    _ => builder.push_encoded(origin, encoded),
+                }
+            }
+            if builder.raw_bytes() < BLOCK_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        if flow.is_continue() {
+            stopped.into_iter().for_each(|(process, reason)| self.report_lost(process, reason));
+        }
+        Ok(flow)
+    }
+
+    /// Says that all records up to `time` have been read.
+    pub fn tick(&mut self, time: HostNs) {
+        self.push(0, time, &Body::Tick);
+    }
+
+    pub fn end(&mut self, time: HostNs, outcome: Outcome) {
+        let running =
+            self.spool.running().map(|process| (process, "it was still running when the trace ended".to_owned()));
+        for (process, reason) in self.spool.stopped().chain(running).collect::<Vec<_>>() {
+            self.report_lost(process, reason);
+        }
+        self.push(0, time, &Body::End(outcome));
+    }
+
+    pub fn has_records(&self) -> bool {
+        self.builder.raw_bytes() > 0
+    }
+
+    pub fn take_block(&mut self) -> Block {
+        self.builder.finish()
+    }
+
+    fn report_lost(&mut self, process: u32, reason: String) {
+        if !self.reported_lost.contains(&process) {
+            self.reported_lost.push(process);
+            self.push(process, 0, &Body::Lost { reason });
+        }
+    }
+
+    fn push(&mut self, process: u32, time: HostNs, body: &Body<'_>) {
+        write_start(&mut self.start, &mut self.builder, time);
+        self.builder.push(Origin { time, process, thread: 0 }, body);
+    }
+}
+
+#[inline]
+fn write_start(start: &mut Option<Start>, builder: &mut BlockBuilder, time: HostNs) {
+    if start.is_some() {
+        let body = Body::Start(Box::new(start.take().unwrap_or_default()));
+        builder.push(Origin { time, ..Origin::default() }, &body);
+    }
+}

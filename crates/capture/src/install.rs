@@ -1,0 +1,66 @@
+//! Puts the shim where the dynamic linker can load it.
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use tempfile::{NamedTempFile, TempDir};
+
+use crate::{Context, Error};
+
+const LIBRARY: &str = "libOpenCL.so.1";
+/// The name that many programs give to `dlopen`. It is a link, since a copy would be loaded again with its own state.
+const LINK: &str = "libOpenCL.so";
+
+/// Writes the library and its link into `folder`, and gives the library's path.
+pub fn write_shim(folder: &Path, shim: &[u8]) -> Result<PathBuf, Error> {
+    let (library, link) = (folder.join(LIBRARY), folder.join(LINK));
+    let write = || {
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        match fs::read(&library) {
+            Ok(old) if old == shim => {}
+            Ok(old) if !old.windows(12).any(|bytes| bytes == b"clscope_shim") => {
+                return Err(io::Error::other("another OpenCL library is there; choose an empty folder"));
+            }
+            // A running program may have the old file mapped, so it is replaced and not rewritten.
+            _ => {
+                let mut file = NamedTempFile::new_in(folder)?;
+                file.write_all(shim)?;
+                file.as_file().set_permissions(Permissions::from_mode(0o755))?;
+                file.persist(&library)?;
+            }
+        }
+        symlink(LIBRARY, &link)
+            .or_else(|error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
+    };
+    write().to("write", &library)?;
+    Ok(library)
+}
+
+/// The shim, in a folder that only this user can write to.
+pub struct Installed {
+    pub library: PathBuf,
+    _temporary: Option<TempDir>,
+}
+
+impl Installed {
+    /// It goes to the user's cache, where a child that outlives clscope still finds it, or else to a temporary folder.
+    pub fn new(shim: &[u8]) -> Result<Self, Error> {
+        // The dynamic linker's variables are lists with no way to quote these.
+        let is_listable = |path: &Path| !path.as_os_str().as_encoded_bytes().iter().any(|byte| b" :;$".contains(byte));
+        let cache = dirs::cache_dir().map(|cache| cache.join(format!("clscope/shim-{:08x}", crc32fast::hash(shim))));
+        if let Some(Ok(library)) = cache.filter(|folder| is_listable(folder)).map(|folder| write_shim(&folder, shim)) {
+            return Ok(Self { library, _temporary: None });
+        }
+        let parent = Some(std::env::temp_dir()).filter(|folder| is_listable(folder)).unwrap_or("/tmp".into());
+        let folder = private_folder(&parent, "clscope-shim-".as_ref()).to("write to", &parent)?;
+        Ok(Self { library: write_shim(folder.path(), shim)?, _temporary: Some(folder) })
+    }
+}
+
+pub fn private_folder(parent: &Path, prefix: &std::ffi::OsStr) -> io::Result<TempDir> {
+    // This check keeps the new folder's random name out of the error.
+    fs::metadata(parent)?;
+    tempfile::Builder::new().prefix(prefix).permissions(Permissions::from_mode(0o700)).tempdir_in(parent)
+}

@@ -1,0 +1,193 @@
+//! One run of a program under the shim.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus};
+use std::time::Duration;
+
+use clscope_trace::file::{Block, Damage};
+use clscope_trace::spool::{self, Mode, OUTPUT_VARIABLE, Position, TIMING_VARIABLE};
+use clscope_trace::{HostNs, Outcome};
+use crossbeam_channel::Sender;
+use tempfile::TempDir;
+
+use crate::checkpoint::{Checkpoint, Keeper};
+use crate::convert::Converter;
+use crate::install::{Installed, private_folder};
+use crate::signals::Relay;
+use crate::{Context, Error, Output};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
+const FLUSH_INTERVAL_NS: HostNs = 100_000_000;
+/// With no window to keep moving, an idle program needs fewer ticks.
+const IDLE_TICK_INTERVAL_NS: HostNs = 1_000_000_000;
+
+pub struct Settings {
+    /// The program and its arguments.
+    pub command_line: Vec<OsString>,
+    /// `-` is the standard output.
+    pub output: PathBuf,
+    pub timing: bool,
+    /// For a command whose own result goes to the standard output.
+    pub stdout_to_stderr: bool,
+    /// The bytes of the shim.
+    pub shim: &'static [u8],
+    /// Gets each block as it is written.
+    pub live: Option<Sender<Result<Block, Damage>>>,
+}
+
+/// A program that has been started. [`Recording::complete`] must follow.
+pub struct Recording {
+    settings: Settings,
+    program: Child,
+    relay: Relay,
+    spool: TempDir,
+    stream: Option<Output>,
+    started: HostNs,
+    _shim: Installed,
+}
+
+impl Recording {
+    pub fn start(settings: Settings) -> Result<Self, Error> {
+        let shim = Installed::new(settings.shim)?;
+        let output = &settings.output;
+        // An ordinary file is opened later, so that a program which cannot start leaves the old trace alone.
+        let stream = Output::is_stream(output).then(|| Output::create(output)).transpose()?;
+        let spool = if stream.is_some() { spool_elsewhere() } else { spool_beside(output) }.to("write", output)?;
+
+        let (name, arguments) =
+            settings.command_line.split_first().map_or((OsStr::new(""), &[][..]), |(name, rest)| (name, rest));
+        let mut command = Command::new(name);
+        command.args(arguments).env(OUTPUT_VARIABLE, spool.path());
+        command.env(TIMING_VARIABLE, if settings.timing { "on" } else { "off" });
+        // The preload reaches programs that link OpenCL, and the search path those that open it by name.
+        prepend(&mut command, "LD_PRELOAD", &shim.library);
+        prepend(&mut command, "LD_LIBRARY_PATH", shim.library.parent().unwrap_or(&shim.library));
+        if settings.stdout_to_stderr || output == "-" {
+            command.stdout(io::stderr());
+        }
+        let started = spool::now();
+        let program = command.spawn().to("run", name.as_ref())?;
+        let relay = Relay::new(&program);
+        Ok(Self { settings, program, relay, spool, stream, started, _shim: shim })
+    }
+
+    /// Writes the trace until the program has ended. If that fails, the program still runs to its end.
+    pub fn complete(mut self) -> Result<Outcome, Error> {
+        self.drain().map_err(|cause| {
+            let _ = self.program.wait();
+            Error::SpoolKept { spool: self.spool.keep(), cause: Box::new(cause) }
+        })
+    }
+
+    fn drain(&mut self) -> Result<Outcome, Error> {
+        let (path, folder) = (&self.settings.output, self.spool.path());
+        let output = self.stream.take().map_or_else(|| Output::create(path), Ok)?;
+        let command_line = self.settings.command_line.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        let mut drain = Drain {
+            converter: Converter::new(spool::Reader::new(folder, Mode::Consume, Position::default()), command_line),
+            keeper: Keeper::new(folder, path).to("write to", folder)?,
+            live: self.settings.live.take(),
+            output,
+            folder,
+            flushed: self.started,
+        };
+        drain.converter.tick(self.started);
+
+        let status = loop {
+            drain.catch_up()?;
+            if let Some(status) = self.program.try_wait().to("wait for", self.settings.command_line[0].as_ref())? {
+                break status;
+            }
+            std::thread::sleep(POLL_INTERVAL);
+        };
+        self.relay.program_ended();
+        drain.catch_up()?;
+
+        if drain.converter.spool.running().next().is_some() {
+            let signals = self.relay.received();
+            let _ = writeln!(io::stderr(), "clscope: the program's children still use OpenCL; Ctrl+C ends the trace");
+            while drain.converter.spool.running().next().is_some() && self.relay.received() == signals {
+                std::thread::sleep(POLL_INTERVAL);
+                drain.catch_up()?;
+            }
+        }
+        drain.catch_up()?;
+        drain.converter.end(spool::now(), outcome(status));
+        drain.write_block()?;
+        Ok(outcome(status))
+    }
+}
+
+struct Drain<'a> {
+    converter: Converter,
+    output: Output,
+    keeper: Keeper,
+    live: Option<Sender<Result<Block, Damage>>>,
+    folder: &'a Path,
+    flushed: HostNs,
+}
+
+impl Drain<'_> {
+    fn catch_up(&mut self) -> Result<(), Error> {
+        let now = spool::now();
+        while self.converter.read(now).to("read", self.folder)?.is_break() {
+            self.flush(now)?;
+        }
+        let is_awaited = self.live.is_some() || self.converter.has_records();
+        if now - self.flushed >= if is_awaited { FLUSH_INTERVAL_NS } else { IDLE_TICK_INTERVAL_NS } {
+            self.converter.tick(now);
+            self.flush(now)?;
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self, now: HostNs) -> Result<(), Error> {
+        self.write_block()?;
+        let checkpoint =
+            Checkpoint { trace_bytes: self.output.bytes(), position: self.converter.spool.position().clone() };
+        self.keeper.save(&checkpoint).to("write to", self.folder)?;
+        self.converter.spool.recycle();
+        self.flushed = now;
+        Ok(())
+    }
+
+    fn write_block(&mut self) -> Result<(), Error> {
+        let block = self.converter.take_block();
+        self.output.write(&block)?;
+        // The window may have been closed.
+        self.live.take_if(|live| live.send(Ok(block)).is_err());
+        Ok(())
+    }
+}
+
+/// Beside the trace it is on a disk with room for the trace, and is easily found if `record` is killed.
+fn spool_beside(output: &Path) -> io::Result<TempDir> {
+    let output = std::path::absolute(output)?;
+    let (Some(folder), Some(name)) = (output.parent(), output.file_name()) else {
+        return Err(io::ErrorKind::InvalidFilename.into());
+    };
+    private_folder(folder, &[name, ".spool-".as_ref()].into_iter().collect::<OsString>())
+}
+
+/// The temporary folder is the last choice, since it is often in memory.
+fn spool_elsewhere() -> io::Result<TempDir> {
+    let prefix = OsStr::new("clscope-spool-");
+    let cached = dirs::cache_dir().and_then(|cache| private_folder(&cache.join("clscope"), prefix).ok());
+    cached.map_or_else(|| private_folder(&env::temp_dir(), prefix), Ok)
+}
+
+fn prepend(command: &mut Command, variable: &str, path: &Path) {
+    let mut list = path.as_os_str().to_owned();
+    if let Some(old) = env::var_os(variable).filter(|old| !old.is_empty()) {
+        list.extend([":".as_ref(), old.as_os_str()]);
+    }
+    command.env(variable, list);
+}
+
+fn outcome(status: ExitStatus) -> Outcome {
+    status.code().map(Outcome::Exited).or(status.signal().map(Outcome::Signalled)).unwrap_or(Outcome::Unknown)
+}

@@ -1,0 +1,108 @@
+//! The blocks of a trace file, a pipe or a spool, as one kind of thing.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::Path;
+
+use clscope_trace::file::{self, Block, Damage};
+use clscope_trace::spool::{self, Mode};
+use clscope_trace::{HostNs, Outcome};
+
+use crate::checkpoint::Checkpoint;
+use crate::convert::Converter;
+use crate::{Context, Error};
+
+/// Ends after the first damage.
+pub type Blocks = Box<dyn Iterator<Item = Result<Block, Damage>>>;
+
+/// A trace that has been opened. It can go to another thread to be read.
+pub struct Source {
+    /// The size of an ordinary file.
+    pub bytes: Option<u64>,
+    read: Box<dyn FnOnce() -> Blocks + Send>,
+}
+
+impl Source {
+    /// `-` is the standard input, and a folder is a spool.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        if path == "-" {
+            return Self::of_reader(path, io::stdin(), None);
+        }
+        if path.is_dir() {
+            return Self::of_spool(path);
+        }
+        let file = File::open(path).to("read", path)?;
+        let bytes = file.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
+        Self::of_reader(path, file, bytes)
+    }
+
+    /// `name` is for messages.
+    pub fn of_reader(name: &Path, input: impl Read + Send + 'static, bytes: Option<u64>) -> Result<Self, Error> {
+        let reader = file::Reader::new(BufReader::new(input));
+        let reader = reader.map_err(|cause| Error::NotATrace { path: name.to_owned(), cause })?;
+        Ok(Self { bytes, read: Box::new(|| Box::new(reader)) })
+    }
+
+    fn of_spool(folder: &Path) -> Result<Self, Error> {
+        let checkpoint = Checkpoint::read(folder)?;
+        let written =
+            checkpoint.as_ref().map(|checkpoint| Self::of_reader(folder, checkpoint.open_trace(folder)?, None));
+        let written = written.transpose()?;
+        if written.is_none() && !spool::Reader::has_files(folder).to("read", folder)? {
+            return Err(Error::NotASpool(folder.to_owned()));
+        }
+        let (folder, position) = (folder.to_owned(), checkpoint.unwrap_or_default().position);
+        // A program that is still running would otherwise keep the reader going for ever.
+        #[cfg(target_os = "linux")]
+        let until = Some(spool::now());
+        #[cfg(not(target_os = "linux"))]
+        let until = None;
+        let read = move || -> Blocks {
+            let converter = Converter::new(spool::Reader::new(&folder, Mode::Inspect, position), Vec::new());
+            Box::new(SpoolBlocks { written: written.map(Self::blocks), converter: Some(converter), until })
+        };
+        Ok(Self { bytes: None, read: Box::new(read) })
+    }
+
+    pub fn blocks(self) -> Blocks {
+        (self.read)()
+    }
+}
+
+struct SpoolBlocks {
+    /// What a killed `record` had written.
+    written: Option<Blocks>,
+    converter: Option<Converter>,
+    until: Option<HostNs>,
+}
+
+impl SpoolBlocks {
+    fn advance(&mut self, mut converter: Converter) -> Result<Block, Damage> {
+        if let Some(block) = self.written.as_mut().and_then(Iterator::next).transpose()? {
+            block.for_each_record(&mut Vec::new(), |record| converter.recall(&record))?;
+            self.converter = Some(converter);
+            return Ok(block);
+        }
+        let mut read = |until| converter.read(until).map_err(|error| Damage::Io(error.to_string()));
+        // The clock starts again at each boot, so a spool that nobody writes to is read whatever its times.
+        let mut flow = read(self.until.unwrap_or(HostNs::MAX))?;
+        if flow.is_continue() && converter.spool.running().next().is_none() {
+            flow = converter.read(HostNs::MAX).map_err(|error| Damage::Io(error.to_string()))?;
+        }
+        if flow.is_continue() {
+            converter.end(0, Outcome::Unknown);
+        }
+        let block = converter.take_block();
+        self.converter = flow.is_break().then_some(converter);
+        Ok(block)
+    }
+}
+
+impl Iterator for SpoolBlocks {
+    type Item = Result<Block, Damage>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let converter = self.converter.take()?;
+        Some(self.advance(converter))
+    }
+}

@@ -1,0 +1,137 @@
+//! Resolves return addresses to functions and lines, with the source around them.
+
+use std::borrow::Cow;
+use std::fs::{self, File};
+use std::ops::Range;
+
+use addr2line::Loader;
+use clscope_trace::{Frame, Module};
+use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
+use rustc_hash::FxHashMap;
+
+/// The lines that are kept on each side of a call's own.
+const CONTEXT_LINES: usize = 3;
+const MAX_LINE_BYTES: usize = 400;
+const MAX_SOURCE_BYTES: u64 = 16 << 20;
+
+#[derive(Default)]
+pub struct Symbols {
+    /// By process, oldest first.
+    modules: FxHashMap<u32, Vec<Module>>,
+    /// By path and build id.
+    files: FxHashMap<(Vec<u8>, Vec<u8>), ModuleFile>,
+    sources: FxHashMap<String, Vec<String>>,
+    frame_count: u32,
+}
+
+#[derive(Default)]
+struct ModuleFile {
+    debug_info: Option<Loader>,
+    /// By address.
+    functions: Vec<(Range<u64>, String)>,
+    /// The frames at each offset, innermost first.
+    resolved: FxHashMap<u64, Range<u32>>,
+}
+
+impl Symbols {
+    pub fn add_module(&mut self, process: u32, module: &Module) {
+        self.modules.entry(process).or_default().push(module.clone());
+    }
+
+    /// Counts a frame that was written earlier.
+    pub fn skip_frame(&mut self) {
+        self.frame_count += 1;
+    }
+
+    /// The numbers of a stack's frames. Each frame that has no number yet goes to `define` first.
+    pub fn resolve(&mut self, process: u32, addresses: &[u64], mut define: impl FnMut(Frame)) -> Vec<u32> {
+        let mut numbers = Vec::new();
+        for address in addresses {
+            let modules = self.modules.get(&process).into_iter().flatten();
+            let Some(module) = modules.rev().find(|module| (module.start..module.end).contains(address)) else {
+                continue;
+            };
+            let path = String::from_utf8_lossy(&module.path);
+            let key = (module.path.clone(), module.build_id.clone());
+            let file =
+                self.files.entry(key).or_insert_with(|| ModuleFile::open(&path, &module.build_id).unwrap_or_default());
+            // A return address belongs to the line after the call.
+            let offset = address.wrapping_sub(module.bias).wrapping_sub(1);
+            if !file.resolved.contains_key(&offset) {
+                let first = self.frame_count;
+                for mut frame in file.frames(&path, offset) {
+                    add_excerpt(&mut self.sources, &mut frame);
+                    define(frame);
+                    self.frame_count += 1;
+                }
+                file.resolved.insert(offset, first..self.frame_count);
+            }
+            numbers.extend(file.resolved[&offset].clone());
+        }
+        numbers
+    }
+}
+
+impl ModuleFile {
+    /// `None` if the file is gone, or has been rebuilt since the program loaded it.
+    fn open(path: &str, build_id: &[u8]) -> Option<Self> {
+        let bytes = ReadCache::new(File::open(path).ok()?);
+        let object = object::File::parse(&bytes).ok()?;
+        if object.build_id().ok()?.unwrap_or_default() != build_id {
+            return None;
+        }
+        let symbols =
+            object.symbols().chain(object.dynamic_symbols()).filter(|symbol| symbol.kind() == SymbolKind::Text);
+        let mut functions: Vec<_> = symbols
+            .filter_map(|symbol| {
+                Some((symbol.address()..symbol.address() + symbol.size(), symbol.name().ok()?.to_owned()))
+            })
+            .filter(|(range, _)| !range.is_empty())
+            .collect();
+        functions.sort_by_key(|(range, _)| range.start);
+        let debug_info = object.has_debug_symbols().then(|| Loader::new(path).ok()).flatten();
+        Some(Self { debug_info, functions, resolved: FxHashMap::default() })
+    }
+
+    /// At least one frame: the functions that are inlined at `offset`, and then the one that holds them.
+    fn frames(&self, module: &str, offset: u64) -> Vec<Frame> {
+        let blank = || Frame { module: module.to_owned(), offset, ..Frame::default() };
+        let mut frames = Vec::new();
+        if let Some(Ok(mut found)) = self.debug_info.as_ref().map(|loader| loader.find_frames(offset)) {
+            while let Ok(Some(frame)) = found.next() {
+                let location = frame.location.filter(|location| location.line.is_some());
+                frames.push(Frame {
+                    function: frame.function.and_then(|name| name.demangle().ok().map(Cow::into_owned)),
+                    file: location.as_ref().and_then(|location| location.file).map(str::to_owned),
+                    line: location.as_ref().and_then(|location| location.line).unwrap_or(0),
+                    column: location.as_ref().and_then(|location| location.column).unwrap_or(0),
+                    ..blank()
+                });
+            }
+        }
+        // The symbol has the function's whole name where line tables alone give only its last part.
+        let before = &self.functions[..self.functions.partition_point(|(range, _)| range.start <= offset)];
+        let symbol = before.last().filter(|(range, _)| range.contains(&offset));
+        let outer = frames.pop().unwrap_or_else(blank);
+        let function = symbol.map(|(_, name)| addr2line::demangle_auto(name.into(), None).into_owned());
+        frames.push(Frame { function: function.or(outer.function), ..outer });
+        frames
+    }
+}
+
+fn add_excerpt(sources: &mut FxHashMap<String, Vec<String>>, frame: &mut Frame) {
+    let Some(file) = &frame.file else { return };
+    let lines = sources.entry(file.clone()).or_insert_with(|| {
+        let is_source = fs::metadata(file).is_ok_and(|file| file.is_file() && file.len() <= MAX_SOURCE_BYTES);
+        let bytes = if is_source { fs::read(file).unwrap_or_default() } else { Vec::new() };
+        let text = String::from_utf8_lossy(&bytes);
+        let clipped = |line: &str| line[..line.floor_char_boundary(MAX_LINE_BYTES)].to_owned();
+        text.trim_start_matches('\u{feff}').lines().map(clipped).collect()
+    });
+    let line = frame.line as usize;
+    if (1..=lines.len()).contains(&line) {
+        let first = line.saturating_sub(CONTEXT_LINES + 1);
+        frame.excerpt_line = first as u32 + 1;
+        frame.excerpt = lines[first..lines.len().min(line + CONTEXT_LINES)].to_vec();
+    }
+}

@@ -1,0 +1,30 @@
+//! Builds the shim and hands it to the crate to embed, since `cargo install` installs only binaries.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+fn main() {
+    let variable = |name| env::var_os(name).unwrap_or_else(|| panic!("cargo sets {name}"));
+    let (out, target) = (PathBuf::from(variable("OUT_DIR")), variable("TARGET"));
+    let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    for input in ["crates/shim", "crates/trace", "Cargo.toml"] {
+        println!("cargo::rerun-if-changed={}", workspace.join(input).display());
+    }
+    if variable("CARGO_CFG_TARGET_OS") != "linux" {
+        return;
+    }
+
+    // The outer cargo holds the locks of its own folders, and may be clippy.
+    let folder = out.join("target");
+    let status = Command::new(variable("CARGO"))
+        .args(["build", "--package=clscope-shim", "--profile=shim", "--target"])
+        .arg(&target)
+        .current_dir(workspace)
+        .env("CARGO_TARGET_DIR", &folder)
+        .env("CARGO_BUILD_BUILD_DIR", &folder)
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .status();
+    assert!(status.is_ok_and(|status| status.success()), "the shim did not build");
+    fs::copy(folder.join(target).join("shim/libclscope_shim.so"), out.join("shim.so")).expect("the shim was built");
+}

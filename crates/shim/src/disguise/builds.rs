@@ -1,0 +1,132 @@
+//! The build option that makes a driver keep the names and qualifiers of kernel arguments.
+#![allow(unsafe_code)]
+
+use std::ffi::CStr;
+use std::sync::Mutex;
+
+use clscope_trace::Api;
+use clscope_trace::api::Kind;
+use clscope_trace::cl::*;
+
+use super::answer;
+use crate::driver::{self, Runtime, Subject};
+use crate::handles::{FROM_SOURCE, HAD_NO_OPTIONS, LINKED, OPTION_ADDED, Slot};
+use crate::hook::Call;
+use crate::lock;
+use crate::memory::{self, Peek};
+
+const OPTION: &[u8] = b"-cl-kernel-arg-info";
+const PROBE_SOURCE: &CStr = c"__kernel void probe(__global int *a) { a[0] = 0; }";
+
+fn find_option(options: &[u8]) -> Option<usize> {
+    options.windows(OPTION.len()).position(|window| window == OPTION)
+}
+
+pub unsafe fn build(call: &Call<'_>, passed: &[u64]) -> Option<u64> {
+    let slot = call.subject.filter(|slot| slot.is_live() && slot.has(FROM_SOURCE))?;
+    // SAFETY: with a live program the driver is certain to read the options too. The new ones outlive the call.
+    unsafe {
+        let given = if passed[3] == 0 { None } else { Some(Peek::trusting().text(passed[3])?) };
+        let adds = given.as_deref().and_then(find_option).is_none() && Runtime::has_argument_info(passed[0]);
+        slot.set(OPTION_ADDED, adds);
+        slot.set(HAD_NO_OPTIONS, given.is_none());
+        // It goes first, so that it cannot become the value of a dangling `-I`.
+        let options = match given.filter(|given| !given.is_empty()) {
+            _ if !adds => return None,
+            Some(given) => [OPTION, b" ", &given, b"\0"].concat(),
+            None => [OPTION, b"\0"].concat(),
+        };
+        let mut passed = passed.to_vec();
+        passed[3] = options.as_ptr() as u64;
+        Some(call.forward(&passed))
+    }
+}
+
+/// # Safety
+/// `call` must be the link that has just returned `program`.
+pub unsafe fn note_link(call: &Call<'_>, program: &Slot) {
+    let inputs = Peek::careful(&call.thread.stack);
+    let inputs = inputs.bytes(call.args[5], 8 * call.args[4]).unwrap_or_default();
+    let mut inputs = memory::words(&inputs).filter_map(|raw| call.thread.process.handles.find(raw, Kind::Program));
+    program.set(OPTION_ADDED | LINKED, inputs.any(|input| input.has(OPTION_ADDED)));
+    program.set(HAD_NO_OPTIONS, call.args[3] == 0);
+}
+
+pub unsafe fn build_info(call: &Call<'_>, passed: &[u64]) -> Option<u64> {
+    call.subject.filter(|slot| slot.has(OPTION_ADDED) && passed[2] as u32 == CL_PROGRAM_BUILD_OPTIONS)?;
+    // SAFETY: the handles and outputs are those that the program gave to this same query.
+    unsafe {
+        let mut options = Subject::pair(call.api, passed[0], passed[1]).bytes(CL_PROGRAM_BUILD_OPTIONS).ok()?;
+        let start = find_option(&options)?;
+        let end = start + OPTION.len();
+        options.drain(start..end + usize::from(options.get(end) == Some(&b' ')));
+        answer(passed, &options)
+    }
+}
+
+/// Without the option some drivers answer this query, some refuse it, and PoCL refuses once any options are given.
+/// A tiny program, built as the real one would have been, shows which.
+pub unsafe fn argument_info(call: &Call<'_>, passed: &[u64]) -> Option<u64> {
+    static REFUSALS: Mutex<Vec<(Probe, Vec<u32>)>> = Mutex::new(Vec::new());
+
+    call.subject.filter(|kernel| kernel.is_live())?;
+    // SAFETY: the kernel is live, and the other handles come from the driver.
+    unsafe {
+        let kernel = Subject::new(Api::clGetKernelInfo, passed[0]);
+        let program = kernel.word(CL_KERNEL_PROGRAM);
+        let slot = call.thread.process.handles.find(program, Kind::Program).filter(|slot| slot.has(OPTION_ADDED))?;
+        // A bad index or name is the driver's to refuse.
+        Subject::pair(call.api, passed[0], passed[1]).ask(passed[2] as u32, &mut []).ok()?;
+
+        let device = *Subject::new(Api::clGetProgramInfo, program).words(CL_PROGRAM_DEVICES).first()?;
+        let probe = Probe { device, has_options: !slot.has(HAD_NO_OPTIONS), is_linked: slot.has(LINKED) };
+        let known = lock(&REFUSALS).iter().find(|(known, _)| *known == probe).map(|(_, names)| names.clone());
+        let refused = known.unwrap_or_else(|| {
+            let names = probe.refused_names(kernel.word(CL_KERNEL_CONTEXT));
+            lock(&REFUSALS).push((probe, names.clone()));
+            names
+        });
+        refused.contains(&(passed[2] as u32)).then(|| driver::result(CL_KERNEL_ARG_INFO_NOT_AVAILABLE))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Probe {
+    device: u64,
+    has_options: bool,
+    is_linked: bool,
+}
+
+impl Probe {
+    /// None is refused if the probe cannot be built.
+    unsafe fn refused_names(self, context: u64) -> Vec<u32> {
+        let (source, device) = (PROBE_SOURCE.as_ptr(), &raw const self.device as u64);
+        let options = if self.has_options { c"".as_ptr() as u64 } else { 0 };
+        // SAFETY: the context and the device are valid, and each handle is used only if it was made.
+        unsafe {
+            let release = |api, handle| handle == 0 || driver::call(api, &[handle]) == 0;
+            let mut program =
+                driver::call(Api::clCreateProgramWithSource, &[context, 1, &raw const source as u64, 0, 0]);
+            if program != 0 && self.is_linked {
+                let compiled = program;
+                driver::call(Api::clCompileProgram, &[compiled, 1, device, options, 0, 0, 0, 0, 0]);
+                let link = [context, 1, device, options, 1, &raw const compiled as u64, 0, 0, 0];
+                program = driver::call(Api::clLinkProgram, &link);
+                release(Api::clReleaseProgram, compiled);
+            } else if program != 0 {
+                driver::call(Api::clBuildProgram, &[program, 1, device, options, 0, 0]);
+            }
+            let name = c"probe".as_ptr() as u64;
+            let kernel = if program == 0 { 0 } else { driver::call(Api::clCreateKernel, &[program, name, 0]) };
+            let is_refused = |&name: &u32| {
+                kernel != 0
+                    && Subject::pair(Api::clGetKernelArgInfo, kernel, 0).ask(name, &mut [])
+                        == Err(CL_KERNEL_ARG_INFO_NOT_AVAILABLE)
+            };
+            let refused = (CL_KERNEL_ARG_ADDRESS_QUALIFIER..=CL_KERNEL_ARG_NAME).filter(is_refused).collect();
+            release(Api::clReleaseKernel, kernel);
+            release(Api::clReleaseProgram, program);
+            refused
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The shim changes two things to learn what it needs: queues get profiling, and builds keep argument information.
+//! These modules make those changes, and answer the program's queries as if they had not.
+#![allow(unsafe_code)]
+
+mod builds;
+mod queues;
+
+use clscope_trace::Api;
+use clscope_trace::cl::*;
+
+pub use builds::note_link;
+pub use queues::note_queue;
+
+use crate::hook::Call;
+use crate::{driver, memory};
+
+/// # Safety
+/// `passed` must be valid for the call, as far as the program's own arguments are.
+#[inline]
+pub unsafe fn forward(call: &Call<'_>, passed: &[u64]) -> u64 {
+    use Api::*;
+    // SAFETY: passed on to the caller.
+    unsafe {
+        let disguised = match call.api {
+            clCreateCommandQueue | clCreateCommandQueueWithProperties => attempt(call, passed, queues::create),
+            clSetCommandQueueProperty => attempt(call, passed, queues::set_property),
+            clGetCommandQueueInfo => attempt(call, passed, queues::queue_info),
+            clGetEventInfo => attempt(call, passed, queues::event_info),
+            clGetEventProfilingInfo => attempt(call, passed, queues::profiling_info),
+            clBuildProgram | clCompileProgram => attempt(call, passed, builds::build),
+            clGetProgramBuildInfo => attempt(call, passed, builds::build_info),
+            clGetKernelArgInfo => attempt(call, passed, builds::argument_info),
+            _ => None,
+        };
+        disguised.unwrap_or_else(|| call.forward(passed))
+    }
+}
+
+/// Gives the call's result, or `None` if the call is to be forwarded as it is.
+type Disguise = unsafe fn(&Call<'_>, &[u64]) -> Option<u64>;
+
+#[inline(never)]
+unsafe fn attempt(call: &Call<'_>, passed: &[u64], disguise: Disguise) -> Option<u64> {
+    // SAFETY: passed on to the caller.
+    call.thread.process.guard(|| unsafe { disguise(call, passed) }).flatten()
+}
+
+/// Answers a query in the driver's place, through its last three arguments.
+unsafe fn answer(passed: &[u64], bytes: &[u8]) -> Option<u64> {
+    let &[room, value, size] = passed.last_chunk()?;
+    if value != 0 && room < bytes.len() as u64 {
+        return Some(driver::result(CL_INVALID_VALUE));
+    }
+    // SAFETY: the program lends these outputs to the query.
+    unsafe {
+        if value != 0 {
+            (value as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+        }
+        memory::store(size, bytes.len());
+    }
+    Some(driver::result(CL_SUCCESS))
+}

@@ -1,0 +1,126 @@
+//! Profiling on every queue, and the events that the shim holds for it.
+#![allow(unsafe_code)]
+
+use clscope_trace::Api;
+use clscope_trace::api::Kind;
+use clscope_trace::cl::*;
+
+use super::answer;
+use crate::driver::{self, Runtime, Subject};
+use crate::handles::{HELD, PROFILING_FORCED, Slot};
+use crate::hook::Call;
+use crate::lock;
+use crate::memory::{self, Peek};
+
+/// The list that the program gave for a new queue: empty for none, or for `clCreateCommandQueue`.
+unsafe fn given_list(call: &Call<'_>) -> Option<Vec<u64>> {
+    if call.api == Api::clCreateCommandQueue || call.args[2] == 0 {
+        return Some(Vec::new());
+    }
+    // SAFETY: with a live context and device, the driver is certain to read the list too.
+    unsafe { Peek::trusting() }.properties(call.args[2])
+}
+
+pub unsafe fn create(call: &Call<'_>, passed: &[u64]) -> Option<u64> {
+    let process = call.thread.process;
+    process.timing.as_ref().filter(|_| !process.is_stopped())?;
+    call.subject.filter(|context| context.is_live())?;
+    process.handles.find(call.args[1], Kind::Device)?;
+    let mut passed = passed.to_vec();
+    // SAFETY: the device is known, and the new list outlives the call.
+    unsafe {
+        let mut list = given_list(call)?;
+        let flags = if call.api == Api::clCreateCommandQueue {
+            &mut passed[2]
+        } else {
+            list.pop();
+            let at = list.chunks(2).position(|pair| pair[0] == u64::from(CL_QUEUE_PROPERTIES)).unwrap_or_else(|| {
+                list.extend([u64::from(CL_QUEUE_PROPERTIES), 0]);
+                list.len() / 2 - 1
+            });
+            list.push(0);
+            passed[2] = list.as_ptr() as u64;
+            &mut list[2 * at + 1]
+        };
+        if *flags & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE) != 0 || Runtime::of(call.args[1]).is_oclgrind {
+            return None;
+        }
+        *flags |= CL_QUEUE_PROFILING_ENABLE;
+        // If this fails, the call is made again as the program asked.
+        let queue = driver::call(call.api, &passed);
+        call.forced_profiling.set(queue != 0);
+        (queue != 0).then_some(queue)
+    }
+}
+
+/// Remembers what the program asked for, for a queue that `create` has changed.
+///
+/// # Safety
+/// `call` must be the one that has just created the queue.
+pub unsafe fn note_queue(call: &Call<'_>, slot: &Slot) {
+    slot.set(PROFILING_FORCED, true);
+    if let Some(queue) = slot.queue.get() {
+        // SAFETY: passed on to the caller.
+        *lock(&queue.given_properties) = unsafe { given_list(call) }.unwrap_or_default();
+    }
+}
+
+pub unsafe fn set_property(call: &Call<'_>, passed: &[u64]) -> Option<u64> {
+    let slot = call.subject.filter(|slot| slot.has(PROFILING_FORCED))?;
+    // SAFETY: the arguments are the program's, and the output is one that the driver has written.
+    unsafe {
+        let result = call.forward(passed);
+        if result as i32 == CL_SUCCESS {
+            hide_profiling(passed[3]);
+            slot.set(PROFILING_FORCED, passed[1] & CL_QUEUE_PROFILING_ENABLE == 0);
+        }
+        Some(result)
+    }
+}
+
+unsafe fn hide_profiling(flags: u64) {
+    if flags != 0 {
+        // SAFETY: passed on to the caller.
+        unsafe { memory::store(flags, memory::load::<u64>(flags) & !CL_QUEUE_PROFILING_ENABLE) };
+    }
+}
+
+pub unsafe fn queue_info(call: &Call<'_>, passed: &[u64]) -> Option<u64> {
+    call.subject.filter(|slot| slot.has(PROFILING_FORCED))?;
+    // SAFETY: the arguments are the program's, and the output is one that the driver has written.
+    unsafe {
+        match passed[1] as u32 {
+            CL_QUEUE_PROPERTIES => {
+                let result = call.forward(passed);
+                if result as i32 == CL_SUCCESS {
+                    hide_profiling(passed[3]);
+                }
+                Some(result)
+            }
+            CL_QUEUE_PROPERTIES_ARRAY => {
+                // Before OpenCL 3.0 the query fails, and must go on failing.
+                Subject::new(call.api, passed[0]).ask(CL_QUEUE_PROPERTIES_ARRAY, &mut []).ok()?;
+                let list: Vec<u8> =
+                    lock(&call.queue()?.given_properties).iter().flat_map(|word| word.to_ne_bytes()).collect();
+                answer(passed, &list)
+            }
+            _ => None,
+        }
+    }
+}
+
+pub unsafe fn event_info(call: &Call<'_>, passed: &[u64]) -> Option<u64> {
+    let slot = call.subject.filter(|_| passed[1] as u32 == CL_EVENT_REFERENCE_COUNT && passed[3] != 0)?;
+    // SAFETY: the arguments are the program's, and the output is one that the driver has written.
+    unsafe {
+        let result = call.forward(passed);
+        if result as i32 == CL_SUCCESS && slot.has(HELD) {
+            memory::store(passed[3], memory::load::<u32>(passed[3]).saturating_sub(1));
+        }
+        Some(result)
+    }
+}
+
+pub unsafe fn profiling_info(call: &Call<'_>, _: &[u64]) -> Option<u64> {
+    call.subject.filter(|slot| slot.has(PROFILING_FORCED)).map(|_| driver::result(CL_PROFILING_INFO_NOT_AVAILABLE))
+}

@@ -1,0 +1,141 @@
+//! Calls into the real OpenCL library.
+#![allow(unsafe_code)]
+
+use clscope_trace::Api;
+use clscope_trace::api::{Returns, Type};
+use clscope_trace::cl::*;
+use smallvec::SmallVec;
+
+use crate::exports::FORWARDERS;
+use crate::{loader, memory};
+
+/// A status as the result of an entry point.
+pub fn result(status: i32) -> u64 {
+    u64::from(status as u32)
+}
+
+/// # Safety
+/// `args` must be what the program gave to `api`, or else valid for it.
+#[inline]
+pub unsafe fn call(api: Api, args: &[u64]) -> u64 {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        match loader::get().function(api) {
+            0 => refuse(api, args),
+            function => FORWARDERS[api as usize](function, args),
+        }
+    }
+}
+
+/// Answers for an entry point that the real library lacks, as a loader with no platform would.
+#[cold]
+unsafe fn refuse(api: Api, args: &[u64]) -> u64 {
+    let status = if api == Api::clGetPlatformIDs { CL_PLATFORM_NOT_FOUND_KHR } else { CL_INVALID_OPERATION };
+    // SAFETY: both are outputs that the caller lends to this call.
+    unsafe {
+        if api == Api::clGetPlatformIDs {
+            memory::store(args[2], 0u32);
+        }
+        if let Some(index) = api.signature().position_of(Type::StatusOut) {
+            memory::store(args[index], status);
+        }
+    }
+    if api.signature().returns == Returns::Status { result(status) } else { 0 }
+}
+
+/// Handles that the driver has just given out or accepted, with the function that answers queries about them.
+#[derive(Clone, Copy)]
+pub struct Subject {
+    api: Api,
+    handles: [u64; 2],
+}
+
+impl Subject {
+    /// # Safety
+    /// `api` must be a `clGet…Info`, and `handle` must be valid for it while the subject is used.
+    pub unsafe fn new(api: Api, handle: u64) -> Self {
+        Self { api, handles: [handle, 0] }
+    }
+
+    /// # Safety
+    /// As for [`Subject::new`], for a query that takes a device or an index after the handle.
+    pub unsafe fn pair(api: Api, handle: u64, second: u64) -> Self {
+        Self { api, handles: [handle, second] }
+    }
+
+    /// Fills `out`, and gives the size of the whole answer or the error.
+    #[inline]
+    pub fn ask(self, name: u32, out: &mut [u8]) -> Result<usize, i32> {
+        let mut size = 0usize;
+        let value = if out.is_empty() { 0 } else { out.as_mut_ptr() as u64 };
+        let mut args = SmallVec::<[u64; 6]>::from_slice(&self.handles[..self.api.signature().params.len() - 4]);
+        args.extend_from_slice(&[name.into(), out.len() as u64, value, &raw mut size as u64]);
+        // SAFETY: the handles are valid, and the outputs have the room that is stated.
+        match unsafe { call(self.api, &args) } as i32 {
+            CL_SUCCESS => Ok(size),
+            error => Err(error),
+        }
+    }
+
+    /// A 64-bit number or a handle, or 0 if the query fails.
+    pub fn word(self, name: u32) -> u64 {
+        let mut bytes = [0; 8];
+        self.ask(name, &mut bytes).map_or(0, |_| u64::from_ne_bytes(bytes))
+    }
+
+    /// A 32-bit number, or `None` if the query fails.
+    pub fn uint(self, name: u32) -> Option<u32> {
+        let mut bytes = [0; 4];
+        self.ask(name, &mut bytes).ok().map(|_| u32::from_ne_bytes(bytes))
+    }
+
+    pub fn bytes(self, name: u32) -> Result<Vec<u8>, i32> {
+        let mut bytes = vec![0; self.ask(name, &mut [])?];
+        if !bytes.is_empty() {
+            self.ask(name, &mut bytes)?;
+        }
+        Ok(bytes)
+    }
+
+    pub fn words(self, name: u32) -> Vec<u64> {
+        memory::words(&self.bytes(name).unwrap_or_default()).collect()
+    }
+
+    pub fn text(self, name: u32) -> String {
+        let bytes = self.bytes(name).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned()
+    }
+}
+
+/// What a device's runtime can be asked, and from where.
+#[derive(Clone, Copy)]
+pub struct Runtime {
+    /// Calling a function of a later version than the platform's jumps through a null pointer.
+    pub version: (u32, u32),
+    /// Oclgrind is not thread-safe, and has times for commands whether or not their queue has profiling.
+    pub is_oclgrind: bool,
+}
+
+impl Runtime {
+    /// # Safety
+    /// `device` must be valid.
+    pub unsafe fn of(device: u64) -> Self {
+        // SAFETY: passed on to the caller.
+        let text = unsafe { Subject::new(Api::clGetDeviceInfo, device) }.text(CL_DEVICE_VERSION);
+        let mut numbers = text.split([' ', '.']).skip(1).map(|number| number.parse().unwrap_or(0));
+        let version = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
+        Self { version, is_oclgrind: text.contains("Oclgrind") }
+    }
+
+    /// Whether all of a program's devices know `clGetKernelArgInfo`.
+    ///
+    /// # Safety
+    /// `program` must be valid.
+    pub unsafe fn has_argument_info(program: u64) -> bool {
+        // SAFETY: passed on to the caller; the devices come from the driver.
+        unsafe {
+            let devices = Subject::new(Api::clGetProgramInfo, program).words(CL_PROGRAM_DEVICES);
+            !devices.is_empty() && devices.into_iter().all(|device| Self::of(device).version >= (1, 2))
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! What the shim knows of each handle, found by its address without a lock.
+//!
+//! A slot is never removed: a released handle must still be recognised, and drivers soon reuse its address.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64};
+
+use clscope_trace::Handle;
+use clscope_trace::api::Kind;
+
+use crate::timing::Queue;
+
+/// Each table is four times the one before, and takes the handles that find no room there.
+const TABLES: usize = 12;
+const FIRST_TABLE_BITS: usize = 10;
+const PROBES: usize = 4;
+const KIND_BITS: u32 = 4;
+
+/// The object came from a function that is not recorded, so its last release is a guess.
+const ADOPTED: u32 = 1;
+/// The shim holds a reference to this event.
+pub const HELD: u32 = 1 << 1;
+/// This event has times only because the shim turned profiling on.
+pub const PROFILING_FORCED: u32 = 1 << 2;
+pub const FROM_SOURCE: u32 = 1 << 3;
+/// The shim added an option to this program's build, or to that of a program linked into it.
+pub const OPTION_ADDED: u32 = 1 << 4;
+/// The program gave no options of its own, not even an empty string.
+pub const HAD_NO_OPTIONS: u32 = 1 << 5;
+pub const LINKED: u32 = 1 << 6;
+/// This program's build was still running when its call returned.
+pub const BUILD_UNDESCRIBED: u32 = 1 << 7;
+
+pub struct Handles {
+    tables: [OnceLock<Box<[Slot]>>; TABLES],
+    next_id: AtomicU64,
+}
+
+#[derive(Default)]
+pub struct Slot {
+    raw: AtomicU64,
+    /// The id above the kind, or 0 for none.
+    identity: AtomicU64,
+    /// The program's own. The driver's counts are for debugging only.
+    references: AtomicI32,
+    flags: AtomicU32,
+    /// For the event of a command: its queue's handle.
+    pub event_queue: AtomicU64,
+    pub queue: OnceLock<Box<Queue>>,
+}
+
+impl Handles {
+    pub fn new() -> Self {
+        Self { tables: Default::default(), next_id: AtomicU64::new(1) }
+    }
+
+    pub fn fresh_id(&self) -> u64 {
+        self.next_id.fetch_add(1, Relaxed)
+    }
+
+    /// Every id given so far is below this.
+    pub fn id_limit(&self) -> u64 {
+        self.next_id.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn find(&self, raw: u64, kind: Kind) -> Option<&Slot> {
+        self.find_any(raw).filter(|slot| slot.is(kind))
+    }
+
+    #[inline]
+    pub fn find_any(&self, raw: u64) -> Option<&Slot> {
+        for table in &self.tables {
+            for slot in probes(table.get()?, raw) {
+                match slot.raw.load(Acquire) {
+                    0 => return None,
+                    found if found == raw => return Some(slot),
+                    _ => {}
+                }
+            }
+        }
+        None
+    }
+
+    #[inline]
+    pub fn resolve(&self, raw: u64, kind: Kind) -> Handle {
+        match self.find(raw, kind) {
+            Some(slot) => slot.handle(),
+            None if raw == 0 => Handle::Null,
+            None => Handle::Unknown { raw },
+        }
+    }
+
+    /// Takes in a new object, to which the program holds one reference.
+    pub fn create(&self, raw: u64, kind: Kind, id: u64, flags: u32) -> &Slot {
+        let slot = self.claim(raw);
+        slot.references.store(1, Relaxed);
+        slot.flags.store(flags, Relaxed);
+        slot.event_queue.store(0, Relaxed);
+        slot.identity.store(id << KIND_BITS | kind as u64, Release);
+        slot
+    }
+
+    /// Takes in an object that was made out of sight. Of threads that do so at once, one gets the slot.
+    pub fn adopt(&self, raw: u64, kind: Kind) -> Option<&Slot> {
+        let slot = self.claim(raw);
+        let old = slot.identity.load(Acquire);
+        if slot.is(kind) {
+            return None;
+        }
+        slot.references.store(1, Relaxed);
+        slot.flags.store(ADOPTED, Relaxed);
+        let identity = self.fresh_id() << KIND_BITS | kind as u64;
+        slot.identity.compare_exchange(old, identity, AcqRel, Relaxed).is_ok().then_some(slot)
+    }
+
+    fn claim(&self, raw: u64) -> &Slot {
+        let tables = self.tables.iter().enumerate().map(|(index, table)| {
+            table.get_or_init(|| (0..1usize << (FIRST_TABLE_BITS + 2 * index)).map(|_| Slot::default()).collect())
+        });
+        let is_mine = |slot: &&Slot| match slot.raw.load(Acquire) {
+            0 => slot.raw.compare_exchange(0, raw, AcqRel, Acquire).unwrap_or_else(|winner| winner ^ raw) == 0,
+            found => found == raw,
+        };
+        tables.flat_map(|table| probes(table, raw)).find(is_mine).expect("memory runs out before the tables do")
+    }
+}
+
+#[inline]
+fn probes(table: &[Slot], raw: u64) -> impl Iterator<Item = &Slot> {
+    let first = (raw.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - table.len().ilog2())) as usize;
+    (first..first + PROBES).map(|index| &table[index & (table.len() - 1)])
+}
+
+impl Slot {
+    #[inline]
+    pub fn id(&self) -> u64 {
+        self.identity.load(Acquire) >> KIND_BITS
+    }
+
+    #[inline]
+    pub fn is(&self, kind: Kind) -> bool {
+        let identity = self.identity.load(Acquire);
+        identity != 0 && identity & ((1 << KIND_BITS) - 1) == kind as u64
+    }
+
+    #[inline]
+    pub fn is_live(&self) -> bool {
+        self.references.load(Relaxed) > 0
+    }
+
+    #[inline]
+    pub fn handle(&self) -> Handle {
+        if self.is_live() {
+            Handle::Live(self.id())
+        } else {
+            Handle::Released { id: self.id(), raw: self.raw.load(Relaxed) }
+        }
+    }
+
+    pub fn retain(&self) {
+        self.references.fetch_add(1, Relaxed);
+    }
+
+    /// Must come before the driver's release, after which another thread's new object can have this address.
+    pub fn release(&self) {
+        let before = self.references.fetch_update(Relaxed, Relaxed, |count| (count > 0).then(|| count - 1));
+        if before == Ok(1) && self.has(ADOPTED) {
+            self.identity.store(0, Release);
+        }
+    }
+
+    pub fn has(&self, flag: u32) -> bool {
+        self.flags.load(Acquire) & flag != 0
+    }
+
+    pub fn set(&self, flags: u32, on: bool) {
+        if on {
+            self.flags.fetch_or(flags, AcqRel)
+        } else {
+            self.flags.fetch_and(!flags, AcqRel)
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_names_its_latest_object() {
+        let handles = Handles::new();
+        handles.create(0x1000, Kind::Mem, 7, 0).release();
+        assert_eq!(handles.resolve(0x1000, Kind::Mem), Handle::Released { id: 7, raw: 0x1000 });
+        handles.create(0x1000, Kind::Event, 8, 0);
+        assert_eq!(handles.resolve(0x1000, Kind::Event), Handle::Live(8));
+        assert_eq!(handles.resolve(0x1000, Kind::Mem), Handle::Unknown { raw: 0x1000 });
+    }
+
+    #[test]
+    fn threads_fill_several_tables_and_lose_nothing() {
+        let handles = &Handles::new();
+        std::thread::scope(|scope| {
+            for thread in 0..4 {
+                scope.spawn(move || {
+                    (1..20_000).map(|n| 4 * n + thread).for_each(|id| _ = handles.create(id * 16, Kind::Mem, id, 0))
+                });
+            }
+        });
+        assert!((4..80_000).all(|id| handles.resolve(id * 16, Kind::Mem) == Handle::Live(id)));
+    }
+}

@@ -1,0 +1,164 @@
+//! What a call made or handed out.
+#![allow(unsafe_code)]
+
+use clscope_trace::api::{Kind, Returns, Role, Type};
+use clscope_trace::cl::*;
+use clscope_trace::{Api, Handle, PackedBuf, RESULT_SLOT, Value};
+use smallvec::SmallVec;
+
+use super::{Call, Entry};
+use crate::driver::Subject;
+use crate::handles::{BUILD_UNDESCRIBED, FROM_SOURCE};
+use crate::memory::{self, Peek};
+use crate::{describe, disguise, params};
+
+pub enum Output {
+    Plain(Value<'static>),
+    Handles(PackedBuf),
+    Ints(PackedBuf),
+}
+
+impl Output {
+    pub fn value(&self) -> Value<'_> {
+        match self {
+            Self::Plain(value) => *value,
+            Self::Handles(list) => Value::Handles(list.packed()),
+            Self::Ints(list) => Value::Ints(list.packed()),
+        }
+    }
+}
+
+/// By the slot that each is recorded in.
+pub type Outputs = SmallVec<[(u8, Output); 1]>;
+
+/// Also takes in and describes the objects that are new.
+#[inline]
+pub fn find(call: &Call<'_>, entry: &Entry, passed: &[u64], result: u64, succeeded: bool) -> Outputs {
+    let mut outputs = Outputs::new();
+    if call.api == Api::clSetKernelArg {
+        if succeeded && call.args[2] == 8 && call.args[3] != 0 {
+            // SAFETY: the driver has accepted these eight bytes.
+            let slot = call.thread.process.handles.find_any(unsafe { memory::load(call.args[3]) });
+            let slot = slot.filter(|slot| slot.is(Kind::Mem) || slot.is(Kind::Sampler) || slot.is(Kind::Queue));
+            outputs.extend(slot.map(|slot| (RESULT_SLOT, Output::Plain(Value::Handle(slot.handle())))));
+        }
+    } else if entry.unknown != 0
+        || call.api.signature().returns != Returns::Status
+        || matches!(call.api.role(), Role::Query | Role::Create | Role::Build)
+    {
+        // SAFETY: the call has just returned, with this result.
+        unsafe { find_rare(call, entry, passed, result, succeeded, &mut outputs) };
+    }
+    outputs
+}
+
+#[inline(never)]
+unsafe fn find_rare(
+    call: &Call<'_>,
+    entry: &Entry,
+    passed: &[u64],
+    result: u64,
+    succeeded: bool,
+    outputs: &mut Outputs,
+) {
+    let (thread, signature) = (call.thread, call.api.signature());
+    let handle = |handle| Output::Plain(Value::Handle(handle));
+    // SAFETY: every handle here is one that the driver has just accepted or returned, and every output is one that it
+    // has just written.
+    unsafe {
+        if succeeded && call.api.role() != Role::Release {
+            for (index, param) in
+                signature.params.iter().enumerate().filter(|(index, _)| entry.unknown & 1 << index != 0)
+            {
+                let adopted = param.ty.kind().map(|kind| describe::adopt(thread, call.args[index], kind));
+                outputs.extend(adopted.map(|adopted| (index as u8, handle(adopted))));
+            }
+        }
+        match signature.returns.kind() {
+            Some(kind) if result != 0 => outputs.push((RESULT_SLOT, handle(create(call, entry, result, kind)))),
+            None if signature.returns == Returns::Address => {
+                outputs.push((RESULT_SLOT, Output::Plain(Value::Int(result))))
+            }
+            _ => {}
+        }
+        let program = call.subject.filter(|slot| slot.is(Kind::Program) && slot.is_live());
+        if program.is_some_and(|slot| call.api.role() == Role::Build || slot.has(BUILD_UNDESCRIBED)) {
+            describe::build(thread, call.args[0]);
+        }
+        if let Some(index) = call.plan.filled.filter(|&index| succeeded && call.args[index] != 0) {
+            outputs.extend(filled(call, entry, passed, index));
+        }
+    }
+}
+
+unsafe fn create(call: &Call<'_>, entry: &Entry, raw: u64, kind: Kind) -> Handle {
+    let handles = &call.thread.process.handles;
+    let flags = if call.api == Api::clCreateProgramWithSource { FROM_SOURCE } else { 0 };
+    // A link's callback can be given the program before the link returns it.
+    let early = handles.find(raw, kind).filter(|slot| call.api == Api::clLinkProgram && slot.id() >= entry.id_limit);
+    let slot =
+        early.filter(|slot| slot.is_live()).unwrap_or_else(|| handles.create(raw, kind, handles.fresh_id(), flags));
+    // SAFETY: the driver has just returned the handle.
+    unsafe {
+        describe::object(call.thread, raw, slot, call.forced_profiling.get());
+        if call.api == Api::clLinkProgram {
+            disguise::note_link(call, slot);
+            describe::build(call.thread, raw);
+        } else if call.forced_profiling.get() {
+            disguise::note_queue(call, slot);
+        }
+    }
+    slot.handle()
+}
+
+/// The list or the answer in parameter `index`.
+unsafe fn filled(call: &Call<'_>, entry: &Entry, passed: &[u64], index: usize) -> Option<(u8, Output)> {
+    let (ty, room) = (call.api.signature().params[index].ty, call.args[index - 1]);
+    // SAFETY: the driver has written the length, and as much of the list as there is room for.
+    unsafe {
+        let peek = Peek::trusting();
+        let list = |count: u64| Some(memory::words(&peek.bytes(call.args[index], 8 * count)?).collect::<Vec<_>>());
+        if ty != Type::Answer {
+            let (kind, count) = (ty.kind()?, room.min(memory::load::<u32>(passed[index + 1]).into()));
+            let take_in = |raw| match call.api.role() {
+                Role::Create => create(call, entry, raw, kind),
+                _ => describe::adopt(call.thread, raw, kind),
+            };
+            let handles = list(count)?.into_iter().filter(|&raw| raw != 0).map(take_in).collect();
+            return Some((index as u8, Output::Handles(handles)));
+        }
+
+        let size = room.min(memory::load(passed[index + 1]));
+        let name = call.args[call.api.signature().position("param_name")?] as u32;
+        let output = match (name, size) {
+            (CL_EVENT_COMMAND_EXECUTION_STATUS, 4) => {
+                Output::Plain(Value::Int(memory::load::<u32>(call.args[index]).into()))
+            }
+            (CL_PROFILING_COMMAND_QUEUED..=CL_PROFILING_COMMAND_COMPLETE, 8) => Output::Plain(Value::Int(list(1)?[0])),
+            (CL_PROGRAM_BINARIES, _) => {
+                let lengths = Subject::new(Api::clGetProgramInfo, call.args[0]).words(CL_PROGRAM_BINARY_SIZES);
+                Output::Ints(params::hashes(&peek, &list(size / 8)?, &lengths).into_iter().collect())
+            }
+            _ => {
+                let kind = kind_of_answer(name)?;
+                Output::Handles(
+                    list(size / 8)?.into_iter().map(|raw| describe::adopt(call.thread, raw, kind)).collect(),
+                )
+            }
+        };
+        Some((RESULT_SLOT, output))
+    }
+}
+
+fn kind_of_answer(name: u32) -> Option<Kind> {
+    Some(match name {
+        CL_DEVICE_PLATFORM => Kind::Platform,
+        CL_DEVICE_PARENT_DEVICE | CL_CONTEXT_DEVICES | CL_QUEUE_DEVICE | CL_PROGRAM_DEVICES => Kind::Device,
+        CL_QUEUE_CONTEXT | CL_MEM_CONTEXT | CL_SAMPLER_CONTEXT | CL_PROGRAM_CONTEXT | CL_KERNEL_CONTEXT
+        | CL_EVENT_CONTEXT => Kind::Context,
+        CL_EVENT_COMMAND_QUEUE | CL_QUEUE_DEVICE_DEFAULT => Kind::Queue,
+        CL_MEM_ASSOCIATED_MEMOBJECT | CL_IMAGE_BUFFER => Kind::Mem,
+        CL_KERNEL_PROGRAM => Kind::Program,
+        _ => return None,
+    })
+}

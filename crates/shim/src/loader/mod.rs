@@ -1,0 +1,108 @@
+//! Finds the OpenCL library that the program would have had without the shim. Loaders list devices in different
+//! orders, so it must be that one and no other.
+#![allow(unsafe_code)]
+
+mod search_path;
+
+use std::cell::Cell;
+use std::ffi::CString;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::{env, fs};
+
+use clscope_trace::Api;
+use clscope_trace::spool::LOADER_VARIABLE;
+use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+
+use crate::stack::modules;
+use crate::warn;
+
+/// Only a copy of the shim exports this, which tells it from a real loader.
+#[unsafe(no_mangle)]
+extern "C" fn clscope_shim() {}
+
+pub struct Loader {
+    /// Empty if there is none.
+    pub path: PathBuf,
+    functions: Vec<usize>,
+}
+
+impl Loader {
+    /// The address of the real function, or 0.
+    #[inline]
+    pub fn function(&self, api: Api) -> usize {
+        self.functions.get(api as usize).copied().unwrap_or(0)
+    }
+}
+
+#[inline]
+pub fn get() -> &'static Loader {
+    static LOADER: OnceLock<Loader> = OnceLock::new();
+    static NONE: Loader = Loader { path: PathBuf::new(), functions: Vec::new() };
+    thread_local!(static IS_OPENING: Cell<bool> = const { Cell::new(false) });
+
+    LOADER.get().unwrap_or_else(|| {
+        // A constructor of the library that is being opened may call OpenCL.
+        if IS_OPENING.replace(true) {
+            return &NONE;
+        }
+        let loader = LOADER.get_or_init(|| {
+            std::panic::catch_unwind(find).unwrap_or(Loader { path: PathBuf::new(), functions: Vec::new() })
+        });
+        IS_OPENING.set(false);
+        loader
+    })
+}
+
+fn find() -> Loader {
+    let chosen = env::var_os(LOADER_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
+    let found = match &chosen {
+        Some(path) => open(path)
+            .inspect_err(|error| warn(format_args!("cannot use {LOADER_VARIABLE}={}: {error}", path.display())))
+            .ok()
+            .map(|library| (path.clone(), library)),
+        None => candidates().into_iter().find_map(|path| Some((path.clone(), open(&path).ok()?))),
+    };
+    let (path, library) = found.map_or((PathBuf::new(), None), |(path, library)| (path, Some(library.into_raw())));
+
+    let resolve = |api: &Api| {
+        let name = CString::new(api.name()).unwrap_or_default();
+        // SAFETY: the handles are valid, and the library is never closed.
+        let lookup =
+            |handle| Some(unsafe { libc::dlsym(handle, name.as_ptr()) } as usize).filter(|&address| address != 0);
+        // The user's own preloads, such as Oclgrind, stand between the shim and the loader.
+        let next = if chosen.is_none() { lookup(libc::RTLD_NEXT) } else { None };
+        next.or_else(|| lookup(library?)).unwrap_or(0)
+    };
+    let functions = Api::ALL.iter().map(resolve).collect();
+    // SAFETY: this only clears the error of a failed look-up, which the program must not find.
+    unsafe { libc::dlerror() };
+    Loader { path, functions }
+}
+
+/// A loader that is mapped already, such as one that came with a Python package, and then the search path.
+fn candidates() -> Vec<PathBuf> {
+    let modules = modules::loaded();
+    let is_loader =
+        |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"libOpenCL"));
+    let mut paths: Vec<_> = modules.iter().map(|module| module.path.clone()).filter(is_loader).collect();
+    paths.extend(search_path::candidates(&modules));
+
+    let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    let own = modules.iter().find(|module| module.is_shim()).and_then(|module| identity(&module.path));
+    paths.retain(|path| identity(path).is_some_and(|file| Some(file) != own));
+    paths
+}
+
+fn open(path: &Path) -> Result<Library, String> {
+    // SAFETY: this is the library that the program would have loaded itself. The symbols are only looked for.
+    unsafe {
+        let library = Library::open(Some(path), RTLD_LAZY | RTLD_LOCAL)
+            .map_err(|error| std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string))?;
+        if library.get::<*const ()>(c"clscope_shim").is_ok() || library.get::<*const ()>(c"clGetPlatformIDs").is_err() {
+            return Err("it is not an OpenCL loader".to_owned());
+        }
+        Ok(library)
+    }
+}

@@ -1,0 +1,105 @@
+//! Reads the program's memory. A pointer that the driver has not accepted may be anything, and must not crash the shim.
+#![allow(unsafe_code)]
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+/// The most that is copied from a pointer that the driver has not accepted.
+const MAX_UNPROVEN_BYTES: u64 = 1 << 20;
+/// Memory is readable in units of at least this size.
+const PAGE_BYTES: u64 = 4096;
+
+#[derive(Clone)]
+pub struct Peek {
+    /// Addresses that can be read in place. The kernel is asked for the rest, and reports a bad one as an error.
+    readable: Range<u64>,
+}
+
+impl Peek {
+    /// # Safety
+    /// Only for pointers and lengths that the driver has accepted or is certain to read, and during that call.
+    pub unsafe fn trusting() -> Self {
+        Self { readable: 1..u64::MAX }
+    }
+
+    /// `stack` is the calling thread's, of which the part in use is readable.
+    #[inline]
+    pub fn careful(stack: &Range<u64>) -> Self {
+        let here = &raw const stack as u64;
+        Self { readable: if stack.contains(&here) { here..stack.end } else { 0..0 } }
+    }
+
+    #[inline]
+    pub fn is_in_place(&self, address: u64, length: u64) -> bool {
+        self.readable.contains(&address) && length <= self.readable.end - address
+    }
+
+    #[inline]
+    pub fn bytes(&self, address: u64, length: u64) -> Option<Cow<'_, [u8]>> {
+        if self.is_in_place(address, length) {
+            // SAFETY: the range is on the live part of this thread's stack, or `trusting` was promised it.
+            return Some(Cow::Borrowed(unsafe { std::slice::from_raw_parts(address as *const u8, length as usize) }));
+        }
+        (address != 0 && length <= MAX_UNPROVEN_BYTES).then(|| copy(address, length as usize))?.map(Cow::Owned)
+    }
+
+    #[inline]
+    pub fn word(&self, address: u64) -> Option<u64> {
+        words(&self.bytes(address, 8)?).next()
+    }
+
+    /// A C string, without its terminator.
+    pub fn text(&self, mut address: u64) -> Option<Vec<u8>> {
+        let mut text = Vec::new();
+        loop {
+            // In place, nothing past the terminator is touched, so that a memory checker stays quiet.
+            let step = if self.is_in_place(address, 1) { 1 } else { PAGE_BYTES - address % PAGE_BYTES };
+            let bytes = self.bytes(address, step)?;
+            let end = bytes.iter().position(|&byte| byte == 0);
+            text.extend_from_slice(&bytes[..end.unwrap_or(bytes.len())]);
+            if end.is_some() {
+                return Some(text);
+            }
+            address += step;
+        }
+    }
+
+    /// A list of names and values, with the zero that ends it.
+    pub fn properties(&self, address: u64) -> Option<Vec<u64>> {
+        let mut list = Vec::new();
+        while list.len() % 2 == 0 || list.last() != Some(&0) {
+            list.push(self.word(address.checked_add(8 * list.len() as u64)?)?);
+        }
+        Some(list)
+    }
+}
+
+#[cold]
+fn copy(address: u64, length: usize) -> Option<Vec<u8>> {
+    let mut bytes = vec![0; length];
+    let local = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: length };
+    let remote = libc::iovec { iov_base: address as *mut _, iov_len: length };
+    // SAFETY: the kernel checks the source, and the destination has the room that is stated.
+    let copied = unsafe { libc::process_vm_readv(libc::gettid(), &local, 1, &remote, 1, 0) };
+    (copied == length as isize).then_some(bytes)
+}
+
+pub fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word))
+}
+
+/// # Safety
+/// `address` must be valid for reading a `T`.
+pub unsafe fn load<T: Copy>(address: u64) -> T {
+    // SAFETY: passed on to the caller.
+    unsafe { (address as *const T).read_unaligned() }
+}
+
+/// # Safety
+/// `address` must be null, or valid for writing a `T`.
+pub unsafe fn store<T: Copy>(address: u64, value: T) {
+    if address != 0 {
+        // SAFETY: passed on to the caller.
+        unsafe { (address as *mut T).write_unaligned(value) }
+    }
+}

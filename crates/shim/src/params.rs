@@ -1,0 +1,133 @@
+//! Turns a call's arguments into recorded values, as the table of entry points describes them.
+
+use clscope_trace::api::Type;
+use clscope_trace::spool::MAX_RECORD_BYTES;
+use clscope_trace::{PackedBuf, Value};
+use twox_hash::XxHash64;
+
+use crate::handles::Handles;
+use crate::memory::{Peek, words};
+
+/// The most that is kept of a kernel argument, or of another value that is passed as bytes.
+const MAX_VALUE_BYTES: u64 = 4096;
+/// The most that is kept of a program's source or IL.
+const MAX_PROGRAM_BYTES: usize = MAX_RECORD_BYTES / 3 * 2;
+
+/// Whether the parameter points to input that is recorded.
+pub const fn is_indirect(ty: Type) -> bool {
+    use Type::*;
+    matches!(
+        ty,
+        Devices(_)
+            | Mems(_)
+            | Programs(_)
+            | Events(_)
+            | Sizes(_)
+            | Pointers(_)
+            | Triple
+            | BufferRegion
+            | ImageFormat
+            | ImageDesc
+            | Properties
+            | Text
+            | Texts(_)
+            | Bytes(_)
+            | Il(_)
+            | Sources(..)
+            | Binaries(..)
+    )
+}
+
+/// The argument itself, with nothing read through it.
+#[inline]
+pub fn direct(handles: &Handles, ty: Type, raw: u64) -> Value<'static> {
+    use Type::*;
+    match (ty, ty.kind()) {
+        (Platform | Device | Context | Queue | Mem | Sampler | Program | Kernel | Event, Some(kind)) => {
+            Value::Handle(handles.resolve(raw, kind))
+        }
+        _ => Value::Int(raw),
+    }
+}
+
+/// What argument `index` points to, built in `list`. `None` if it cannot be read.
+#[inline]
+pub fn indirect<'a>(
+    handles: &Handles,
+    ty: Type,
+    args: &[u64],
+    index: usize,
+    peek: &Peek,
+    list: &'a mut PackedBuf,
+) -> Option<Value<'a>> {
+    let address = args[index];
+    let count = |at: u8| args[usize::from(at)];
+    let array = |count: u64| peek.bytes(address, count.checked_mul(8)?);
+    list.clear();
+    match ty {
+        Type::Devices(n) | Type::Mems(n) | Type::Programs(n) | Type::Events(n) => {
+            let kind = ty.kind()?;
+            words(&array(count(n))?).for_each(|raw| list.push(&handles.resolve(raw, kind)));
+            return Some(Value::Handles(list.packed()));
+        }
+        Type::Sizes(n) | Type::Pointers(n) => words(&array(count(n))?).for_each(|int| list.push(&int)),
+        Type::Triple => words(&array(3)?).for_each(|int| list.push(&int)),
+        Type::Bytes(n) => {
+            list.push_encoded(&peek.bytes(address, count(n).min(MAX_VALUE_BYTES))?);
+            return Some(Value::of_bytes(list.bytes()));
+        }
+        _ => return rarely_indirect(ty, args, address, peek, list),
+    }
+    Some(Value::Ints(list.packed()))
+}
+
+#[cold]
+fn rarely_indirect<'a>(
+    ty: Type,
+    args: &[u64],
+    address: u64,
+    peek: &Peek,
+    list: &'a mut PackedBuf,
+) -> Option<Value<'a>> {
+    let arg = |at: u8| args[usize::from(at)];
+    let array =
+        |address: u64, count: u64| Some(words(&peek.bytes(address, count.checked_mul(8)?)?).collect::<Vec<_>>());
+    let uint = |address| Some(u64::from(u32::from_ne_bytes(*peek.bytes(address, 4)?.first_chunk()?)));
+    let ints = match ty {
+        Type::BufferRegion => array(address, 2)?,
+        Type::ImageFormat => vec![uint(address)?, uint(address + 4)?],
+        Type::ImageDesc => [vec![uint(address)?], array(address + 8, 6)?].concat(),
+        Type::Properties => peek.properties(address)?,
+        Type::Binaries(count, lengths) => hashes(peek, &array(address, arg(count))?, &array(arg(lengths), arg(count))?),
+        _ => {
+            let pieces: Vec<Vec<u8>> = match ty {
+                Type::Il(length) => vec![peek.bytes(address, arg(length))?.into_owned()],
+                Type::Texts(count) => {
+                    let terminated = |text| peek.text(text).map(|text| [text, vec![0]].concat());
+                    array(address, arg(count))?.into_iter().map(terminated).collect::<Option<_>>()?
+                }
+                Type::Sources(count, lengths) => {
+                    let strings = array(address, arg(count))?;
+                    let lengths =
+                        if arg(lengths) == 0 { vec![0; strings.len()] } else { array(arg(lengths), arg(count))? };
+                    let piece = |(string, length)| match length {
+                        0 => peek.text(string),
+                        _ => peek.bytes(string, length).map(Into::into),
+                    };
+                    strings.into_iter().zip(lengths).map(piece).collect::<Option<_>>()?
+                }
+                _ => vec![peek.text(address)?],
+            };
+            pieces.iter().for_each(|piece| list.push_encoded(piece));
+            return (list.bytes().len() <= MAX_PROGRAM_BYTES).then(|| Value::of_bytes(list.bytes()));
+        }
+    };
+    ints.iter().for_each(|int| list.push(int));
+    Some(Value::Ints(list.packed()))
+}
+
+/// The hash of each program binary, or 0 for one that cannot be read.
+pub fn hashes(peek: &Peek, binaries: &[u64], lengths: &[u64]) -> Vec<u64> {
+    let hash = |(&binary, &length)| peek.bytes(binary, length).map_or(0, |bytes| XxHash64::oneshot(0, &bytes));
+    binaries.iter().zip(lengths).map(hash).collect()
+}

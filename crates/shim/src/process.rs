@@ -1,0 +1,155 @@
+//! The shim's state in one process: how it starts, fails, forks and exits. It is never freed, since a program can call
+//! OpenCL from its last destructor.
+#![allow(unsafe_code)]
+
+use std::ffi::{c_int, c_void};
+use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32};
+use std::sync::{Mutex, Once};
+use std::{env, io, ptr};
+
+use clscope_trace::spool::{self, OUTPUT_VARIABLE, Spool, TIMING_VARIABLE, Writer};
+use clscope_trace::{self as trace, Body};
+
+use crate::handles::Handles;
+use crate::stack::Stacks;
+use crate::thread::Thread;
+use crate::timing::Timing;
+use crate::{loader, warn};
+
+const UNSTARTED: u8 = 0;
+const STARTING: u8 = 1;
+const STARTED: u8 = 2;
+
+/// Not a `Once`, since the child of a `fork` starts again.
+static PHASE: AtomicU8 = AtomicU8::new(UNSTARTED);
+static CURRENT: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
+
+pub struct Process {
+    pub spool: Spool,
+    pub handles: Handles,
+    pub stacks: Stacks,
+    /// `None` if device times are not wanted.
+    pub timing: Option<Timing>,
+    pub thread_count: AtomicU32,
+    /// The writers of threads that have ended, with their unfilled chunks.
+    pub idle_writers: Mutex<Vec<Writer>>,
+    stopped: AtomicBool,
+}
+
+impl Process {
+    /// `None` if nothing is being recorded in this process.
+    #[inline]
+    pub fn current() -> Option<&'static Self> {
+        // SAFETY: the pointer is null or leaked.
+        unsafe { CURRENT.load(Acquire).as_ref() }
+    }
+
+    /// Starts recording at the first call, if there is anywhere to record to.
+    #[cold]
+    pub fn start() -> Option<&'static Self> {
+        if PHASE.compare_exchange(UNSTARTED, STARTING, AcqRel, Acquire).is_ok() {
+            let process = panic::catch_unwind(Self::new).ok().flatten();
+            CURRENT.store(process.map_or(ptr::null_mut(), |process| Box::into_raw(Box::new(process))), Release);
+            PHASE.store(STARTED, Release);
+        }
+        while PHASE.load(Acquire) == STARTING {
+            std::thread::yield_now();
+        }
+        Self::current()
+    }
+
+    fn new() -> Option<Self> {
+        static HOOKS: Once = Once::new();
+        HOOKS.call_once(|| {
+            // The shim has its own copy of the standard library, so this hook is not the program's.
+            panic::set_hook(Box::new(|info| {
+                if Self::current().is_none_or(|process| !process.is_stopped()) {
+                    warn(format_args!("internal error: {info}"));
+                }
+            }));
+            // SAFETY: the handler lives as long as the process.
+            unsafe { libc::pthread_atfork(None, None, Some(forget_parent)) };
+        });
+
+        let folder = env::var_os(OUTPUT_VARIABLE).filter(|folder| !folder.is_empty())?;
+        let process = trace::Process {
+            pid: std::process::id(),
+            parent_pid: std::os::unix::process::parent_id(),
+            executable: env::current_exe().unwrap_or_default().to_string_lossy().into_owned(),
+            loader: loader::get().path.to_string_lossy().into_owned(),
+            timing: env::var_os(TIMING_VARIABLE).is_none_or(|value| value != "off"),
+        };
+        let (mut writer, timing) = (Writer::default(), process.timing.then(Timing::default));
+        let spool = Spool::create(Path::new(&folder))
+            .and_then(|spool| writer.write(&spool, spool::now(), 0, &Body::Process(Box::new(process))).map(|()| spool))
+            .inspect_err(|error| {
+                warn(format_args!("cannot record to {}: {error}; the program goes on", folder.display()))
+            })
+            .ok()?;
+        Some(Self {
+            spool,
+            handles: Handles::new(),
+            stacks: Stacks::default(),
+            timing,
+            thread_count: AtomicU32::new(0),
+            idle_writers: Mutex::new(vec![writer]),
+            stopped: AtomicBool::new(false),
+        })
+    }
+
+    #[inline]
+    pub fn is_stopped(&self) -> bool {
+        self.stopped.load(Relaxed)
+    }
+
+    /// Stops all threads' recording: with one thread's records missing, the others' could show a race that is not there.
+    #[cold]
+    pub fn stop(&self, error: Option<&io::Error>) {
+        if !self.stopped.swap(true, AcqRel) {
+            self.spool.mark_stopped(error);
+            let cause = error.map_or("an internal error".to_owned(), io::Error::to_string);
+            warn(format_args!("recording has stopped: {cause}; the program goes on"));
+        }
+    }
+
+    /// Runs the shim's own work, so that a panic in it ends the recording and nothing else.
+    #[inline]
+    pub fn guard<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        panic::catch_unwind(AssertUnwindSafe(work)).inspect_err(|_| self.stop(None)).ok()
+    }
+
+    /// Exit handlers run last-registered first, so this must come after the driver has registered its own.
+    pub fn watch_for_exit() {
+        unsafe extern "C" {
+            fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+        }
+        static REGISTERED: AtomicBool = AtomicBool::new(false);
+        if !REGISTERED.swap(true, AcqRel) {
+            // SAFETY: the library is never unloaded, so the handler stays valid.
+            unsafe { on_exit(exiting, ptr::null_mut()) };
+        }
+    }
+}
+
+/// The parent's chunks, locks and events are not the child's, and the driver's threads are gone.
+extern "C" fn forget_parent() {
+    CURRENT.store(ptr::null_mut(), Release);
+    PHASE.store(UNSTARTED, Release);
+}
+
+extern "C" fn exiting(status: c_int, _: *mut c_void) {
+    let Some(thread) = Process::current().and_then(|_| Thread::current()) else { return };
+    thread.process.guard(|| {
+        if let Some(timing) = &thread.process.timing {
+            timing.stop_poller();
+            // From within a call or a callback, the driver may hold the locks that a query needs.
+            if let Some(_inside) = thread.go_inside().filter(|_| !thread.is_in_callback()) {
+                timing.collect_all(thread);
+            }
+        }
+        thread.write(spool::now(), &Body::Exit { status });
+    });
+}

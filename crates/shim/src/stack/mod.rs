@@ -1,0 +1,90 @@
+//! Call stacks, as return addresses. Others resolve them.
+
+mod memo;
+pub mod modules;
+#[cfg_attr(not(target_arch = "x86_64"), path = "unwind_portable.rs")]
+mod unwind;
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use clscope_trace::{Body, spool};
+use rustc_hash::FxHashMap;
+
+pub use self::memo::Memo;
+use self::modules::Module;
+use self::unwind::{Registers, Unwinder};
+use crate::lock;
+use crate::memory::Peek;
+use crate::thread::Thread;
+
+/// The most frames that are walked, the shim's own few included.
+const MAX_FRAMES: usize = 40;
+
+#[derive(Default)]
+pub struct Stacks(Mutex<Known>);
+
+#[derive(Default)]
+struct Known {
+    unwinder: Unwinder,
+    modules: Vec<Module>,
+    generation: u64,
+    own_code: Range<u64>,
+    ids: FxHashMap<Vec<u64>, u32>,
+    count: u32,
+}
+
+/// A return address, and the place on the stack where it was found.
+pub struct Frame {
+    address: u64,
+    slot: Option<u64>,
+}
+
+/// The id of the calling stack, which is recorded if it is new.
+#[inline(never)]
+pub fn capture(thread: &Thread) -> u32 {
+    let registers = Registers::here();
+    let peek = Peek::careful(&thread.stack);
+    let known = thread.memo.borrow_mut().find(registers.stack_pointer, &peek);
+    known.unwrap_or_else(|| walk(thread, &registers))
+}
+
+#[cold]
+#[inline(never)]
+fn walk(thread: &Thread, registers: &Registers) -> u32 {
+    // The lock is held until the stack is recorded, so that no thread can use its id before that.
+    let mut known = lock(&thread.process.stacks.0);
+    known.refresh(thread);
+    let frames = known.unwinder.walk(registers, &Peek::careful(&thread.stack));
+    let addresses: Vec<_> =
+        frames.iter().map(|frame| frame.address).filter(|at| !known.own_code.contains(at)).collect();
+    let stack = known.ids.get(&addresses).copied().unwrap_or_else(|| {
+        known.count += 1;
+        let stack = known.count;
+        known.ids.insert(addresses.clone(), stack);
+        thread.write(spool::now(), &Body::Addresses { stack, addresses });
+        stack
+    });
+    thread.memo.borrow_mut().insert(registers.stack_pointer, &frames, stack);
+    stack
+}
+
+impl Known {
+    /// Catches up with the libraries that have been loaded or unloaded.
+    fn refresh(&mut self, thread: &Thread) {
+        let generation = modules::generation();
+        if generation == self.generation {
+            return;
+        }
+        let modules = modules::loaded();
+        for module in modules.iter().filter(|module| !self.modules.contains(module)) {
+            thread.write(spool::now(), &Body::Module(Box::new(module.record())));
+        }
+        if self.modules.iter().any(|old| !modules.contains(old)) {
+            // Another library can now have the same addresses.
+            self.ids.clear();
+        }
+        self.own_code = modules.iter().find(|module| module.is_shim()).map_or(0..0, |module| module.range.clone());
+        (self.unwinder, self.generation, self.modules) = (Unwinder::new(&modules), generation, modules);
+    }
+}

@@ -1,0 +1,183 @@
+//! The shim's state in one thread.
+#![allow(unsafe_code)]
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{CStr, c_void};
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+
+use clscope_trace::spool::{self, Writer};
+use clscope_trace::{self as trace, Api, Body, HostNs, PackedBuf};
+
+use crate::lock;
+use crate::process::Process;
+use crate::stack::Memo;
+
+thread_local! {
+    // With no destructor, these can be read at any point of a thread's end.
+    static CURRENT: Cell<*const Thread> = const { Cell::new(ptr::null()) };
+    static STARTING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// No cell in it is borrowed across a call into the driver.
+pub struct Thread {
+    pub process: &'static Process,
+    pub stack: Range<u64>,
+    pub memo: RefCell<Memo>,
+    pub values: RefCell<Values>,
+    pub times: Cell<PackedBuf>,
+    pub is_collecting: Cell<bool>,
+    /// The shim is at work on its own account, and not forwarding a call of the program's.
+    pub is_asking: Cell<bool>,
+    number: u32,
+    is_announced: Cell<bool>,
+    /// Loaders and drivers call the exported functions too. Those calls are not the program's.
+    is_inside: Cell<bool>,
+    callback_depth: Cell<u32>,
+    writer: RefCell<Writer>,
+}
+
+#[derive(Default)]
+pub struct Values {
+    pub row: PackedBuf,
+    pub list: PackedBuf,
+}
+
+/// Puts a flag back when it is dropped, also by an unwinding.
+pub struct Restore<'a, T: Copy>(&'a Cell<T>, T);
+
+impl<'a, T: Copy> Restore<'a, T> {
+    pub fn set(cell: &'a Cell<T>, value: T) -> Self {
+        Self(cell, cell.replace(value))
+    }
+}
+
+impl<T: Copy> Drop for Restore<'_, T> {
+    fn drop(&mut self) {
+        self.0.set(self.1);
+    }
+}
+
+impl Thread {
+    /// `None` if nothing is being recorded. The reference must not outlive the call or callback that asked for it.
+    #[inline]
+    pub fn current() -> Option<&'static Self> {
+        // SAFETY: the pointer is null, or this thread's state, which is freed only as the thread ends.
+        let thread = unsafe { CURRENT.get().as_ref() };
+        thread.filter(|thread| thread.is_of_this_process()).or_else(Self::start)
+    }
+
+    #[inline]
+    fn is_of_this_process(&self) -> bool {
+        Process::current().is_some_and(|process| ptr::eq(process, self.process))
+    }
+
+    #[cold]
+    fn start() -> Option<&'static Self> {
+        // Opening the real library runs its constructors, which may call back.
+        if STARTING.replace(true) {
+            return None;
+        }
+        let thread = Process::start().map(|process| {
+            &*Box::leak(Box::new(Self {
+                process,
+                stack: stack_bounds(),
+                memo: RefCell::default(),
+                values: RefCell::default(),
+                times: Cell::default(),
+                is_collecting: Cell::new(false),
+                number: process.thread_count.fetch_add(1, Relaxed) + 1,
+                is_asking: Cell::new(false),
+                is_announced: Cell::new(false),
+                is_inside: Cell::new(false),
+                callback_depth: Cell::new(0),
+                writer: RefCell::new(lock(&process.idle_writers).pop().unwrap_or_default()),
+            }))
+        });
+        STARTING.set(false);
+        CURRENT.set(thread?);
+        free_at_thread_end(thread?);
+        thread
+    }
+
+    /// `None` if the thread is in the shim or the driver already.
+    #[inline]
+    pub fn go_inside(&self) -> Option<impl Sized> {
+        (!self.is_inside.get()).then(|| (Restore::set(&self.is_inside, true), Restore::set(&self.is_asking, true)))
+    }
+
+    /// A callback is the program's own code, whose calls count, even if it runs within another call.
+    pub fn go_into_callback(&self) -> impl Sized {
+        (Restore::set(&self.is_inside, false), Restore::set(&self.callback_depth, self.callback_depth.get() + 1))
+    }
+
+    pub fn is_in_callback(&self) -> bool {
+        self.callback_depth.get() > 0
+    }
+
+    #[inline]
+    pub fn write(&self, time: HostNs, body: &Body<'_>) {
+        // A signal handler that calls `exit` can come here in the middle of a write.
+        if !self.process.is_stopped()
+            && let Ok(mut writer) = self.writer.try_borrow_mut()
+            && let Err(error) = writer.write(&self.process.spool, time, self.number, body)
+        {
+            self.process.stop(Some(&error));
+        }
+    }
+
+    #[inline]
+    pub fn write_entry(&self, api: Api, stack: u32, args: &PackedBuf) {
+        if !self.is_announced.replace(true) {
+            self.announce();
+        }
+        self.write(spool::now(), &Body::Enter { api: api as u16, stack, args: args.packed() });
+    }
+
+    #[cold]
+    fn announce(&self) {
+        let mut name = [0u8; 16];
+        // SAFETY: a thread's name has at most 16 bytes.
+        let os_id = unsafe {
+            libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr());
+            libc::gettid() as u64
+        };
+        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
+        self.write(spool::now(), &Body::Thread(Box::new(trace::Thread { os_id, name })));
+    }
+}
+
+fn stack_bounds() -> Range<u64> {
+    let (mut attributes, mut start, mut size) = (MaybeUninit::uninit(), ptr::null_mut(), 0);
+    // SAFETY: the attributes are used only once they have been filled in.
+    unsafe {
+        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+            libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut size);
+            libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        }
+    }
+    start as u64..start as u64 + size as u64
+}
+
+/// A key's destructor runs after those of thread-local variables, and again if a later one calls OpenCL.
+fn free_at_thread_end(thread: &'static Thread) {
+    unsafe extern "C" fn free(thread: *mut c_void) {
+        CURRENT.set(ptr::null());
+        // SAFETY: the pointer came from a box, and nothing refers to it any more.
+        let thread = unsafe { Box::from_raw(thread.cast::<Thread>()) };
+        if thread.is_of_this_process() {
+            lock(&thread.process.idle_writers).push(thread.writer.into_inner());
+        }
+    }
+    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+    let mut key = 0;
+    // SAFETY: the key is used only if it was created.
+    unsafe {
+        if let Some(key) = KEY.get_or_init(|| (libc::pthread_key_create(&mut key, Some(free)) == 0).then_some(key)) {
+            libc::pthread_setspecific(*key, ptr::from_ref(thread).cast());
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Collects device times by polling events in batches: after the program's own waits, and from a thread in between.
+//!
+//! Only what the program has flushed is polled. On Intel's GPU runtime and on ROCm a status query flushes, which would
+//! hide the very bug that is being sought.
+#![allow(unsafe_code)]
+
+mod poller;
+mod queue;
+
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
+
+use clscope_trace::Api;
+use clscope_trace::api::Kind;
+use clscope_trace::cl::*;
+
+use self::poller::Poller;
+pub use self::queue::Queue;
+use self::queue::{Caller, Pending};
+use crate::driver::{self, Runtime};
+use crate::handles::{HELD, PROFILING_FORCED, Slot};
+use crate::hook::Call;
+use crate::lock;
+use crate::memory::{self, Peek};
+use crate::thread::Thread;
+
+#[derive(Default)]
+pub struct Timing {
+    queues: Mutex<Vec<&'static Queue>>,
+    poller: Poller,
+}
+
+impl Timing {
+    pub fn add_queue(&self, slot: &'static Slot, properties: u64, runtime: Runtime) {
+        let mut is_new = false;
+        let queue = slot.queue.get_or_init(|| {
+            is_new = true;
+            Box::default()
+        });
+        queue.reset(properties, runtime);
+        if is_new {
+            lock(&self.queues).push(queue);
+        }
+    }
+
+    fn queues(&self) -> Vec<&'static Queue> {
+        lock(&self.queues).clone()
+    }
+
+    pub fn collect_all(&self, thread: &Thread) {
+        self.queues().into_iter().for_each(|queue| queue.collect(thread, Caller::Program, 0));
+    }
+
+    pub fn stop_poller(&self) {
+        self.poller.stop();
+    }
+}
+
+/// The queue of an event's command, and the command's id.
+fn command_of(thread: &Thread, event: u64) -> Option<(&'static Queue, u64)> {
+    let handles = &thread.process.handles;
+    let event = handles.find(event, Kind::Event).filter(|event| event.has(HELD))?;
+    Some((handles.find_any(event.event_queue.load(Relaxed))?.queue.get()?, event.id()))
+}
+
+fn for_each_awaited(call: &Call<'_>, mut visit: impl FnMut(&'static Queue, u64)) {
+    let peek = Peek::careful(&call.thread.stack);
+    let events = peek.bytes(call.args[1], 8 * call.args[0]).unwrap_or_default();
+    memory::words(&events).filter_map(|event| command_of(call.thread, event)).for_each(|(queue, id)| visit(queue, id));
+}
+
+fn mark_flushed(thread: &Thread, queue: &Queue, below: u64) {
+    queue.mark_flushed(below);
+    if let Some(timing) = thread.process.timing.as_ref().filter(|_| queue.is_thread_safe()) {
+        timing.poller.wake(thread.process);
+    }
+}
+
+/// Notes what a call is about to flush, so that it can be polled while the call blocks. Commands with ids below
+/// `id_limit` came before the call.
+#[inline]
+pub fn before(call: &Call<'_>, id_limit: u64) {
+    let Some(timing) = &call.thread.process.timing else { return };
+    let flush = |queue: &Queue| mark_flushed(call.thread, queue, id_limit);
+    match call.api {
+        Api::clFlush | Api::clFinish | Api::clReleaseCommandQueue => call.queue().into_iter().for_each(flush),
+        Api::clWaitForEvents => for_each_awaited(call, |queue, _| flush(queue)),
+        // Some runtimes make a context's events unusable at its last release.
+        Api::clReleaseContext => timing.collect_all(call.thread),
+        // Drivers' events hold on to other objects, so the finished ones are let go before the program counts.
+        Api::clGetEventInfo
+        | Api::clGetCommandQueueInfo
+        | Api::clGetContextInfo
+        | Api::clGetMemObjectInfo
+        | Api::clGetKernelInfo => {
+            if let CL_EVENT_REFERENCE_COUNT
+            | CL_QUEUE_REFERENCE_COUNT
+            | CL_CONTEXT_REFERENCE_COUNT
+            | CL_MEM_REFERENCE_COUNT
+            | CL_KERNEL_REFERENCE_COUNT = call.args[1] as u32
+            {
+                timing.collect_all(call.thread);
+            }
+        }
+        _ if call.is_blocking_enqueue() => call.queue().into_iter().for_each(flush),
+        _ => {}
+    }
+}
+
+/// Collects what a call other than an enqueue has waited for. `id_limit` is as for [`before`], or 0 if the wait failed.
+#[inline]
+pub fn after_wait(call: &Call<'_>, id_limit: u64) {
+    let thread = call.thread;
+    let collect = |queue: &Queue, complete_below| queue.collect(thread, Caller::Program, complete_below);
+    match (call.api, call.queue()) {
+        (Api::clWaitForEvents, _) => for_each_awaited(call, |queue, id| {
+            collect(queue, if queue.is_in_order() { id_limit.min(id + 1) } else { 0 });
+        }),
+        (Api::clFinish, Some(queue)) => collect(queue, id_limit),
+        (Api::clReleaseCommandQueue, Some(queue)) => collect(queue, 0),
+        (Api::clFlush, Some(queue)) if !queue.is_thread_safe() => collect(queue, 0),
+        // Where a status query flushes, the program's own has just done so.
+        _ if call.is_poll() => {
+            if let Some((queue, id)) = command_of(thread, call.args[0]) {
+                mark_flushed(thread, queue, id + 1);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The driver has told the program of a command's end, so asking about it, or those before it, can flush nothing.
+pub fn event_completed(thread: &Thread, event: u64) {
+    if let Some((queue, id)) = command_of(thread, event).filter(|(queue, _)| queue.is_in_order()) {
+        mark_flushed(thread, queue, id + 1);
+    }
+}
+
+/// Takes in the `event` of a new command. It is 0 if there is none.
+#[inline]
+pub fn after_enqueue(call: &Call<'_>, command: u64, event: u64, is_programs: bool, id_limit: u64) {
+    let (thread, queue) = (call.thread, call.queue().filter(|queue| queue.is_timed()));
+    let slot = (is_programs && event != 0).then(|| {
+        let forced = if call.subject.is_some_and(|queue| queue.has(PROFILING_FORCED)) { PROFILING_FORCED } else { 0 };
+        let slot = thread.process.handles.create(event, Kind::Event, command, forced | queue.map_or(0, |_| HELD));
+        slot.event_queue.store(call.args[0], Relaxed);
+        slot
+    });
+    let Some(queue) = queue.filter(|_| event != 0) else { return };
+    if is_programs {
+        // SAFETY: the driver has just returned the event.
+        unsafe { driver::call(Api::clRetainEvent, &[event]) };
+    }
+    let is_blocking = call.is_blocking_enqueue();
+    queue.push(Pending { event, command, slot, status: CL_QUEUED, is_flushed: is_blocking });
+    if is_blocking {
+        // An older runtime returns from a blocking write early, but a command that has no times yet is simply kept.
+        queue.collect(thread, Caller::Program, if queue.is_in_order() { id_limit } else { 0 });
+    }
+}

@@ -1,0 +1,86 @@
+//! The shim's one thread, which collects times while the program is blocked or busy with other things.
+#![allow(unsafe_code)]
+
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::time::{Duration, Instant};
+
+use super::Timing;
+use super::queue::Caller;
+use crate::process::Process;
+use crate::thread::Thread;
+
+const INTERVAL: Duration = Duration::from_millis(10);
+/// With nothing to poll the thread ends, so that it never keeps alive a process whose own threads are gone.
+const IDLE_ROUNDS: u32 = 50;
+const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Poller {
+    is_running: AtomicBool,
+    is_in_driver: AtomicBool,
+    is_stopped: AtomicBool,
+}
+
+impl Poller {
+    #[inline]
+    pub fn wake(&self, process: &'static Process) {
+        if !self.is_running.load(Relaxed) && !self.is_stopped.load(Relaxed) && !self.is_running.swap(true, SeqCst) {
+            spawn(process);
+        }
+    }
+
+    /// Keeps the thread out of the driver from now on, since the driver's exit handlers are about to run.
+    pub fn stop(&self) {
+        self.is_stopped.store(true, SeqCst);
+        let since = Instant::now();
+        while self.is_in_driver.load(SeqCst) && since.elapsed() < EXIT_PATIENCE {
+            std::thread::yield_now();
+        }
+    }
+
+    fn run(&self, timing: &Timing, thread: &Thread) {
+        let has_work = || timing.queues().iter().any(|queue| queue.is_thread_safe() && queue.has_flushed_events());
+        let mut idle_rounds = 0;
+        while !self.is_stopped.load(SeqCst) {
+            std::thread::sleep(INTERVAL);
+            idle_rounds += 1;
+            for queue in timing.queues().iter().filter(|queue| queue.is_thread_safe() && queue.has_flushed_events()) {
+                idle_rounds = 0;
+                self.is_in_driver.store(true, SeqCst);
+                if !self.is_stopped.load(SeqCst) {
+                    queue.collect(thread, Caller::Poller, 0);
+                }
+                self.is_in_driver.store(false, SeqCst);
+            }
+            if idle_rounds >= IDLE_ROUNDS {
+                self.is_running.store(false, SeqCst);
+                // A flush may have come just now, and found the thread still running.
+                if !has_work() || self.is_running.swap(true, SeqCst) {
+                    return;
+                }
+            }
+        }
+    }
+}
+
+/// If no thread can be had, times are still collected after the program's waits.
+#[cold]
+fn spawn(process: &'static Process) {
+    let run = || {
+        let (thread, timing) = (Thread::current()?, process.timing.as_ref()?);
+        let _inside = thread.go_inside();
+        process.guard(|| timing.poller.run(timing, thread))
+    };
+    let (mut all, mut old) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: both sets are filled in before they are read.
+    unsafe {
+        // The thread inherits this mask, so the program's signals go to its own threads as before.
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), old.as_mut_ptr());
+        let _ = std::thread::Builder::new().name("clscope".to_owned()).spawn(run);
+        libc::pthread_sigmask(libc::SIG_SETMASK, old.as_ptr(), ptr::null_mut());
+    }
+}

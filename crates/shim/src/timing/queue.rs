@@ -1,0 +1,205 @@
+//! The events of one queue whose times are still to be read.
+#![allow(unsafe_code)]
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::{Duration, Instant};
+
+use clscope_trace::cl::*;
+use clscope_trace::{Api, Body, PackedBuf, Times, spool};
+
+use crate::driver::{self, Runtime, Subject};
+use crate::handles::{HELD, Slot};
+use crate::lock;
+use crate::thread::{Restore, Thread};
+
+/// Past this many unread events, the oldest is let go with no times. It bounds the memory that a program which never
+/// flushes would otherwise lose to the shim.
+const MAX_PENDING: usize = 1 << 19;
+const BATCH_BYTES: usize = 8 << 10;
+/// How long the program waits for another thread to finish collecting. It is a limit, not a lock, because that thread
+/// is inside the driver.
+const PATIENCE: Duration = Duration::from_millis(200);
+
+#[derive(Default)]
+pub struct Queue {
+    /// The list that the program created it with, if the shim passed another.
+    pub given_properties: Mutex<Vec<u64>>,
+    pending: Mutex<VecDeque<Pending>>,
+    /// Commands with lower ids have been flushed.
+    flushed: AtomicU64,
+    is_being_collected: AtomicBool,
+    is_in_order: AtomicBool,
+    is_timed: AtomicBool,
+    is_thread_safe: AtomicBool,
+}
+
+/// An event that the shim holds a reference to.
+pub struct Pending {
+    pub event: u64,
+    pub command: u64,
+    /// If the program has the event too.
+    pub slot: Option<&'static Slot>,
+    /// As last recorded.
+    pub status: i32,
+    pub is_flushed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Caller {
+    Program,
+    Poller,
+}
+
+impl Queue {
+    /// A queue at the address of an earlier one takes over its state, and its events that are still pending.
+    pub fn reset(&self, properties: u64, runtime: Runtime) {
+        self.is_in_order.store(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0, Relaxed);
+        self.is_timed.store(properties & CL_QUEUE_PROFILING_ENABLE != 0 || runtime.is_oclgrind, Relaxed);
+        self.is_thread_safe.store(runtime.version >= (1, 1) && !runtime.is_oclgrind, Relaxed);
+    }
+
+    pub fn is_in_order(&self) -> bool {
+        self.is_in_order.load(Relaxed)
+    }
+
+    pub fn is_timed(&self) -> bool {
+        self.is_timed.load(Relaxed)
+    }
+
+    pub fn is_thread_safe(&self) -> bool {
+        self.is_thread_safe.load(Relaxed)
+    }
+
+    pub fn mark_flushed(&self, below: u64) {
+        self.flushed.fetch_max(below, Relaxed);
+    }
+
+    pub fn has_flushed_events(&self) -> bool {
+        lock(&self.pending).front().is_some_and(|event| event.is_flushed || event.command < self.flushed.load(Relaxed))
+    }
+
+    #[inline]
+    pub fn push(&self, event: Pending) {
+        let mut pending = lock(&self.pending);
+        pending.push_back(event);
+        let oldest = if pending.len() > MAX_PENDING { pending.pop_front() } else { None };
+        drop(pending);
+        if let Some(oldest) = oldest {
+            oldest.release();
+        }
+    }
+
+    /// Records and lets go of the flushed commands that have ended. Those with ids below `complete_below` should have.
+    pub fn collect(&self, thread: &Thread, caller: Caller, complete_below: u64) {
+        // Releasing an event can run a destructor callback, whose calls can lead back here. And in any callback the
+        // driver may hold a lock that a query needs.
+        if thread.is_collecting.get() || thread.is_in_callback() || !self.take_turn(caller) {
+            return;
+        }
+        let _collecting = Restore::set(&thread.is_collecting, true);
+        let mut events = std::mem::take(&mut *lock(&self.pending));
+        let flushed = self.flushed.load(Relaxed);
+        // On an out-of-order queue the search goes on past unfinished commands, but not so far that a wait grows slow.
+        let max_unfinished = match caller {
+            _ if self.is_in_order() => 1,
+            Caller::Program => 16,
+            Caller::Poller => 4096,
+        };
+
+        let mut batch = Batch { thread, times: thread.times.take(), previous: Times::default() };
+        let mut unfinished = Vec::new();
+        while unfinished.len() < max_unfinished
+            && let Some(mut event) = events.pop_front_if(|event| event.is_flushed || event.command < flushed)
+        {
+            if batch.read(&mut event, complete_below) { event.release() } else { unfinished.push(event) }
+        }
+        batch.write();
+        thread.times.set(batch.times);
+        unfinished.into_iter().rev().for_each(|event| events.push_front(event));
+
+        let mut pending = lock(&self.pending);
+        events.append(&mut pending);
+        *pending = events;
+        self.is_being_collected.store(false, Release);
+    }
+
+    fn take_turn(&self, caller: Caller) -> bool {
+        let mut since = None;
+        while self.is_being_collected.swap(true, Acquire) {
+            if caller == Caller::Poller || since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+                return false;
+            }
+            std::thread::yield_now();
+        }
+        true
+    }
+}
+
+impl Pending {
+    fn release(self) {
+        if let Some(slot) = self.slot {
+            slot.set(HELD, false);
+        }
+        // SAFETY: the shim holds this reference.
+        unsafe { driver::call(Api::clReleaseEvent, &[self.event]) };
+    }
+
+    fn stamps(&self) -> Option<[u64; 4]> {
+        // ROCm can report success and write nothing, so the stamps are preset.
+        let mut stamps = [0; 4];
+        for (name, stamp) in (CL_PROFILING_COMMAND_QUEUED..).zip(&mut stamps) {
+            let args = [self.event, name.into(), 8, &raw mut *stamp as u64, 0];
+            // SAFETY: the shim holds the event, and the output has the room that is stated.
+            if unsafe { driver::call(Api::clGetEventProfilingInfo, &args) } as i32 != CL_SUCCESS {
+                return None;
+            }
+        }
+        Some(stamps)
+    }
+
+    /// A query that fails counts as a command that ended with no times.
+    fn query_status(&self) -> i32 {
+        // SAFETY: the shim holds the event.
+        let event = unsafe { Subject::new(Api::clGetEventInfo, self.event) };
+        event.uint(CL_EVENT_COMMAND_EXECUTION_STATUS).map_or(CL_COMPLETE, |status| status as i32)
+    }
+}
+
+struct Batch<'a> {
+    thread: &'a Thread,
+    times: PackedBuf,
+    previous: Times,
+}
+
+impl Batch<'_> {
+    /// Records what has become of a command, and says whether it has ended.
+    fn read(&mut self, event: &mut Pending, complete_below: u64) -> bool {
+        let mut stamps = if event.command < complete_below { event.stamps() } else { None };
+        if stamps.is_none() {
+            let status = event.query_status();
+            stamps = if status == CL_COMPLETE { event.stamps() } else { None };
+            if stamps.is_none() && std::mem::replace(&mut event.status, status) != status {
+                self.thread.write(spool::now(), &Body::Status { command: event.command, status });
+            }
+        }
+        let Some(stamps) = stamps else { return event.status <= CL_COMPLETE };
+        let times = Times { command: event.command, stamps };
+        times.pack_after(&self.previous, &mut self.times);
+        self.previous = times;
+        if self.times.bytes().len() >= BATCH_BYTES {
+            self.write();
+        }
+        true
+    }
+
+    fn write(&mut self) {
+        if !self.times.bytes().is_empty() {
+            self.thread.write(spool::now(), &Body::Times(self.times.packed()));
+        }
+        self.times.clear();
+        self.previous = Times::default();
+    }
+}
