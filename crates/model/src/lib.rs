@@ -15,6 +15,7 @@ mod region;
 mod sites;
 mod summary;
 pub mod text;
+pub mod timeline;
 
 pub use arguments::{flags, status_name};
 pub use call::{Action, Args, Call, CallRef, StaleHandle};

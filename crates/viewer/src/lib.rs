@@ -1,0 +1,56 @@
+//! clscope's window. It draws what arrives in a [`Feed`], and knows no processes and no shim.
+
+mod actions;
+mod app;
+mod help;
+mod marks;
+mod names;
+mod navigate;
+mod panels;
+mod replay;
+mod scan;
+mod scene;
+mod search;
+mod settings;
+mod start;
+mod theme;
+mod timeline;
+mod toolbar;
+mod trace;
+mod trace_view;
+mod viewport;
+mod widgets;
+mod window;
+
+use std::path::{Path, PathBuf};
+
+use clscope_trace::file::{Block, Damage};
+
+pub use app::Viewer;
+pub use window::{Error, Options, has_display, run};
+
+/// A trace on its way to the window, from a file, a pipe or a running program.
+pub struct Feed {
+    pub title: String,
+    /// For the list of recent traces.
+    pub path: Option<PathBuf>,
+    /// It disconnects at the end.
+    pub blocks: crossbeam_channel::Receiver<Result<Block, Damage>>,
+    /// The size of a file, for progress.
+    pub total_bytes: Option<u64>,
+    pub live: bool,
+}
+
+/// What the window asks of the program around it. An error is a sentence for the user.
+pub trait Host: Send + Sync {
+    fn open(&self, path: &Path) -> Result<Feed, String>;
+    /// Takes a line as it was typed.
+    fn launch(&self, command_line: &str) -> Result<Feed, String>;
+    fn demos(&self) -> Vec<Demo>;
+    fn demo(&self, name: &str, fixed: bool) -> Result<Feed, String>;
+}
+
+pub struct Demo {
+    pub name: String,
+    pub summary: String,
+}

@@ -1,0 +1,223 @@
+//! What a command waits for directly, and what waits for it.
+
+use rustc_hash::FxHashMap;
+
+use super::{Column, CommandRow, Timeline, Work};
+use crate::*;
+
+/// A barrier can wait for a million commands. Only this many edges of each kind are listed.
+const MAX_EDGES: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Edge {
+    /// The other end.
+    pub event: Event,
+    pub reason: Reason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reason {
+    WaitList,
+    /// An in-order queue, or a barrier or marker on one that is out of order.
+    QueueOrder,
+    /// This call waited for the one, and its thread then enqueued the other.
+    HostWait(CallId),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct UserEvent {
+    pub created: Option<CallRef>,
+    /// The call that set its status.
+    pub set: Option<CallRef>,
+}
+
+/// A link to a row of one of these tables is the row's number plus one, and 0 is none.
+#[derive(Default)]
+pub(super) struct Dependencies {
+    // By command.
+    first_edge: Column,
+    edge_count: Column,
+    latest_waiter: Column,
+    /// The last wait of its thread before it was enqueued.
+    after_wait: Column,
+    awaited_by: Column,
+    // A row for each entry of a wait list. The rows that name one command form a list, latest first.
+    edge_event: Column,
+    edge_owner: Column,
+    edge_next: Column,
+    // A row for each event that a blocking call waits for, in the order of the calls.
+    wait_call: Column,
+    wait_event: Column,
+    /// The command that the thread enqueued next.
+    wait_next: Column,
+    last_wait: Table<ThreadId, i64>,
+    pub user_events: FxHashMap<UserEventId, UserEvent>,
+}
+
+pub(super) fn encode_event(event: Event) -> i64 {
+    match event {
+        Event::Command(id) => id.0 as i64,
+        Event::User(id) => !id.0 as i64,
+    }
+}
+
+pub(super) fn decode_event(code: i64) -> Event {
+    if code < 0 { Event::User(UserEventId(!code as u64)) } else { Event::Command(CommandId(code as u64)) }
+}
+
+fn row(link: i64) -> Option<usize> {
+    (link as usize).checked_sub(1)
+}
+
+impl Dependencies {
+    pub fn reserve(&mut self, thread: ThreadId) {
+        let (command, wait) = (self.first_edge.len(), *self.last_wait.entry(thread));
+        self.first_edge.push(self.edge_event.len() as i64);
+        self.edge_count.push(0);
+        self.latest_waiter.push(0);
+        self.awaited_by.push(0);
+        self.after_wait.push(wait);
+        if let Some(wait) = row(wait).filter(|&wait| self.wait_next.get(wait) == 0) {
+            self.wait_next.set(wait, command as i64 + 1);
+        }
+    }
+
+    pub fn add_wait_list(&mut self, command: &Command) {
+        self.first_edge.set(command.id.index(), self.edge_event.len() as i64);
+        self.edge_count.set(command.id.index(), command.wait_list.len() as i64);
+        for &event in &command.wait_list {
+            self.edge_event.push(encode_event(event));
+            self.edge_owner.push(command.id.0 as i64);
+            self.edge_next.push(0);
+            if let Event::Command(earlier) = event {
+                self.edge_next.set(self.edge_next.len() - 1, self.latest_waiter.get(earlier.index()));
+                self.latest_waiter.set(earlier.index(), self.edge_next.len() as i64);
+            }
+        }
+    }
+
+    pub fn add_wait(&mut self, call: CallId, event: Event) {
+        self.wait_call.push(call.0 as i64);
+        self.wait_event.push(encode_event(event));
+        self.wait_next.push(0);
+    }
+
+    pub fn wait_succeeded(&mut self, call: &CallRef) {
+        let rows = self.rows_of(call.id);
+        if rows.is_empty() {
+            return;
+        }
+        let link = rows.start as i64 + 1;
+        *self.last_wait.entry(call.thread) = link;
+        for row in rows {
+            if let Event::Command(command) = decode_event(self.wait_event.get(row))
+                && self.awaited_by.get(command.index()) == 0
+            {
+                self.awaited_by.set(command.index(), link);
+            }
+        }
+    }
+
+    fn rows_of(&self, call: CallId) -> std::ops::Range<usize> {
+        let call = call.0 as i64;
+        let is_latest = self.wait_call.last() == Some(call);
+        let end = if is_latest { self.wait_call.len() } else { self.wait_call.partition_point(|other| other <= call) };
+        end - (0..end).rev().take_while(|&row| self.wait_call.get(row) == call).count()..end
+    }
+
+    fn call_of(&self, wait: usize) -> CallId {
+        CallId(self.wait_call.get(wait) as u64)
+    }
+}
+
+impl Timeline {
+    pub fn user_event(&self, id: UserEventId) -> UserEvent {
+        self.dependencies.user_events.get(&id).copied().unwrap_or_default()
+    }
+
+    pub fn wait_list(&self, command: CommandId) -> impl Iterator<Item = Event> {
+        let Dependencies { first_edge, edge_count, edge_event, .. } = &self.dependencies;
+        let first = first_edge.get(command.index()) as usize;
+        (first..first + edge_count.get(command.index()) as usize).map(|edge| decode_event(edge_event.get(edge)))
+    }
+
+    /// What a blocking call waits for. For `clFinish` that is the queue's last command.
+    pub fn awaited(&self, call: CallId) -> impl Iterator<Item = Event> {
+        self.dependencies.rows_of(call).map(|row| decode_event(self.dependencies.wait_event.get(row)))
+    }
+
+    /// The first blocking call that named the command and returned.
+    pub fn awaited_by(&self, command: CommandId) -> Option<CallId> {
+        row(self.dependencies.awaited_by.get(command.index())).map(|wait| self.dependencies.call_of(wait))
+    }
+
+    pub fn predecessors(&self, model: &Model, id: CommandId) -> Vec<Edge> {
+        let Some(command) = self.commands.get(id) else { return Vec::new() };
+        let mut edges = Vec::new();
+        self.add_edges(&mut edges, id, Reason::WaitList, self.wait_list(id));
+        let earlier = self.earlier_on_queue(model, &command);
+        self.add_edges(&mut edges, id, Reason::QueueOrder, earlier.iter().copied().map(Event::Command));
+
+        // A wait that the queue's previous command also followed adds nothing.
+        let after_wait = |id: CommandId| self.dependencies.after_wait.get(id.index());
+        if let Some(wait) = row(after_wait(id)).filter(|_| earlier.iter().all(|&it| after_wait(it) != after_wait(id))) {
+            let call = self.dependencies.call_of(wait);
+            self.add_edges(&mut edges, id, Reason::HostWait(call), self.awaited(call));
+        }
+        edges
+    }
+
+    pub fn successors(&self, model: &Model, id: CommandId) -> Vec<Edge> {
+        let Some(command) = self.commands.get(id) else { return Vec::new() };
+        let (tables, mut edges) = (&self.dependencies, Vec::new());
+        let waiters =
+            std::iter::successors(row(tables.latest_waiter.get(id.index())), |&edge| row(tables.edge_next.get(edge)));
+        self.add_edges(&mut edges, id, Reason::WaitList, waiters.map(|edge| decode_event(tables.edge_owner.get(edge))));
+        edges.reverse();
+
+        let later = self.on_queue(command.queue, command.position + 1..usize::MAX).take(MAX_EDGES);
+        let follows = |later: &CommandRow| self.earlier_on_queue(model, later).contains(&id);
+        self.add_edges(&mut edges, id, Reason::QueueOrder, later.filter(follows).map(|later| Event::Command(later.id)));
+
+        if let Some(wait) = row(tables.awaited_by.get(id.index())) {
+            let next = row(tables.wait_next.get(wait)).map(|next| Event::Command(CommandId::from_index(next)));
+            self.add_edges(&mut edges, id, Reason::HostWait(tables.call_of(wait)), next.into_iter());
+        }
+        edges
+    }
+
+    fn add_edges(&self, edges: &mut Vec<Edge>, own: CommandId, reason: Reason, events: impl Iterator<Item = Event>) {
+        for event in events.take(MAX_EDGES) {
+            let is_real = !matches!(event, Event::Command(id) if id == own || !self.commands.exists(id));
+            if is_real && edges.iter().all(|edge| edge.event != event) {
+                edges.push(Edge { event, reason });
+            }
+        }
+    }
+
+    pub(super) fn on_queue(
+        &self,
+        queue: QueueId,
+        places: std::ops::Range<usize>,
+    ) -> impl DoubleEndedIterator<Item = CommandRow> {
+        let commands = &self.tracks.queues[queue].commands;
+        let places = places.start..places.end.min(commands.len());
+        places.filter_map(|place| self.commands.get(CommandId(commands.get(place) as u64)))
+    }
+
+    /// The commands that the queue itself makes this one wait for.
+    fn earlier_on_queue(&self, model: &Model, command: &CommandRow) -> Vec<CommandId> {
+        let (places, most) = if model.queues[command.queue].is_in_order() {
+            (0..command.position, 1)
+        } else {
+            let barriers = &self.tracks.queues[command.queue].barriers;
+            let count = barriers.partition_point(|place| (place as usize) < command.position);
+            let barrier = count.checked_sub(1).map(|last| barriers.get(last) as usize);
+            match self.shape(command.id).work {
+                Work::Synchronize { whole_queue: true, .. } => (barrier.unwrap_or(0)..command.position, MAX_EDGES),
+                _ => (barrier.map_or(0..0, |place| place..place + 1), 1),
+            }
+        };
+        self.on_queue(command.queue, places).rev().take(most).map(|earlier| earlier.id).collect()
+    }
+}

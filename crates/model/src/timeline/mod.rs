@@ -1,0 +1,85 @@
+//! Everything that a viewer draws, kept compactly and indexed so that a query costs what it returns.
+//!
+//! [`Timeline`] is an [`Observer`]. A call or a command is a row across [`Column`]s, and a track is a few [`Lane`]s of
+//! row numbers. A call's arguments stay in the compressed block that they came in.
+
+mod archive;
+mod calls;
+mod column;
+mod commands;
+mod dependencies;
+mod lane;
+mod observer;
+mod shapes;
+mod stages;
+mod statistics;
+mod tracks;
+
+pub use archive::{ArgumentCache, RecordedArguments};
+pub use calls::{CallRow, Calls};
+pub use column::Column;
+pub use commands::{CommandRow, Commands, Source};
+pub use dependencies::{Edge, Reason, UserEvent};
+pub use lane::{Lane, Run, Span, Totals};
+pub use shapes::{Activity, ActivityId, Shape, Work};
+pub use stages::{Blocker, Phases, QueueState, Stage};
+pub use statistics::{Durations, Group, Statistics};
+pub use tracks::{Lanes, MemTrack, QueueTrack, Tracks};
+
+use crate::{CallId, CommandId, Event, Table, ThreadId, Time};
+
+#[derive(Default)]
+pub struct Timeline {
+    pub calls: Calls,
+    pub commands: Commands,
+    pub tracks: Tracks,
+    pub statistics: Statistics,
+    shapes: shapes::Shapes,
+    dependencies: dependencies::Dependencies,
+    archive: archive::Archive,
+    /// Commands that have finished and are not yet in their lanes.
+    unplaced: Vec<CommandId>,
+    /// What each thread's last call asked and heard, if it was a poll.
+    last_polls: Table<ThreadId, Option<(Event, i32)>>,
+}
+
+/// What the items of a lane are, and which part of each it holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Measure {
+    Call,
+    /// A command, from its enqueue until it starts.
+    Waiting,
+    Running,
+    /// A map command, from its end until its unmap starts.
+    Mapped,
+}
+
+impl Timeline {
+    /// What has not ended yet reaches to [`Span::OPEN`].
+    #[inline]
+    pub fn span(&self, measure: Measure, item: u32) -> Span {
+        let command = CommandId(item.into());
+        match measure {
+            Measure::Call => self.calls.span(CallId(item.into())),
+            Measure::Waiting => self.commands.waiting_span(command),
+            Measure::Running => self.commands.running_span(command),
+            Measure::Mapped => self.commands.mapped_span(command),
+        }
+    }
+
+    /// [`Timeline::span`] in the form that a [`Lane`] asks for.
+    pub fn spans(&self, measure: Measure) -> impl Fn(u32) -> Span + Copy {
+        move |item| self.span(measure, item)
+    }
+
+    /// From the first command's enqueue to the last one's end, or to `now` while any is unfinished.
+    pub fn extent_of_commands(&self, now: Time) -> Option<Span> {
+        let queues = self.tracks.queues.iter().map(|(_, queue)| queue);
+        let extents = queues.filter(|queue| !queue.commands.is_empty()).map(|queue| {
+            let start = self.commands.waiting_span(CommandId(queue.commands.get(0) as u64)).start;
+            let end = queue.running.iter().map(Lane::end).max().filter(|_| queue.unfinished.is_empty());
+            Span::new(start, end.unwrap_or(now))
+        });
+        extents.reduce(Span::hull)
+    }
+}

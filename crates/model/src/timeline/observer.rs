@@ -1,0 +1,199 @@
+//! Fills the timeline from the calls and commands that stream past.
+
+use clscope_trace::api::Type;
+use clscope_trace::cl::{CL_COMPLETE, CL_RUNNING, CL_SUBMITTED};
+
+use super::tracks::{insert, remove};
+use super::{Durations, Span, Timeline, Work};
+use crate::*;
+
+/// Lanes number their items with 32 bits. Later calls are left out.
+const MAX_CALLS: u64 = u32::MAX as u64;
+
+impl Observer for Timeline {
+    fn entered(&mut self, model: &Model, call: &Call) {
+        if call.at.id.0 >= MAX_CALLS {
+            return;
+        }
+        self.calls.enter(call);
+        if call.command_id.is_some() {
+            self.commands.reserve(&call.at);
+            self.dependencies.reserve(call.at.thread);
+        }
+        match &call.action {
+            Action::Enqueue(command) => {
+                self.accept(model, command);
+                if command.blocking {
+                    self.begin_wait(call, Event::Command(command.id));
+                }
+            }
+            &Action::Flush(queue) => self.tracks.queues.entry(queue).flushes.push(call.at.entered),
+            &Action::Finish(queue) => {
+                if let Some(last) = self.tracks.queues.entry(queue).commands.last() {
+                    self.begin_wait(call, Event::Command(CommandId(last as u64)));
+                }
+            }
+            Action::Wait(events) => events.iter().for_each(|&event| self.begin_wait(call, event)),
+            &Action::SetUserEvent { event: Event::User(id), .. } => {
+                self.dependencies.user_events.entry(id).or_default().set.get_or_insert(call.at);
+            }
+            _ => {}
+        }
+    }
+
+    fn returned(&mut self, model: &Model, call: &Call) {
+        if call.at.id.0 >= MAX_CALLS {
+            return;
+        }
+        let poll = if let Action::Poll { event, status } = call.action { Some((event, status)) } else { None };
+        let previous_poll = std::mem::replace(self.last_polls.entry(call.at.thread), poll);
+        self.calls.leave(call, model.now, poll.is_some() && poll == previous_poll);
+        self.archive.returned(call);
+        let span = Span::new(call.at.entered, model.now);
+        self.tracks.threads.entry(call.at.thread).push_call(call.depth, call.at.id.0 as u32, span);
+        let (durations, api) = (&mut self.statistics.calls, call.at.api as usize);
+        if api >= durations.len() {
+            durations.resize_with(api + 1, Durations::default);
+        }
+        durations[api].add(call.at.id.0, span.duration() as u64);
+
+        if call.failed() {
+            return call.command_id.into_iter().for_each(|id| self.reject(id));
+        }
+        match &call.action {
+            Action::Enqueue(command) => {
+                if !self.commands.exists(command.id) {
+                    self.accept(model, command);
+                }
+                self.enqueue_returned(model, call, command);
+            }
+            &Action::Finish(queue) => {
+                let untimed = &self.tracks.queues.entry(queue).untimed;
+                let is_earlier = |id: &CommandId| self.commands.get(*id).is_some_and(|row| row.call < call.at.id);
+                let earlier = untimed.iter().copied().take_while(is_earlier).collect();
+                self.infer_complete(model, earlier, model.now);
+            }
+            Action::Wait(events) => {
+                self.infer_complete(model, commands_among(events.iter().copied()).collect(), model.now)
+            }
+            &Action::Poll { event: Event::Command(id), status: CL_COMPLETE } => {
+                self.infer_complete(model, vec![id], model.now);
+            }
+            Action::Create(objects) => {
+                if let [Object::Event(Event::User(id))] = objects[..] {
+                    self.dependencies.user_events.entry(id).or_default().created = Some(call.at);
+                }
+            }
+            _ => {}
+        }
+        if call.is_blocking() {
+            self.dependencies.wait_succeeded(&call.at);
+        }
+    }
+
+    fn progressed(&mut self, model: &Model, command: &Command, progress: Progress) {
+        let id = command.id;
+        if !self.commands.exists(id) || self.commands.has_ended(id) {
+            return;
+        }
+        match progress {
+            Progress::Status(CL_SUBMITTED) => return self.commands.saw_submitted(id, model.now),
+            Progress::Status(CL_RUNNING) => return self.commands.saw_running(id, model.now),
+            Progress::Status(status @ ..=CL_COMPLETE) => self.commands.saw_ended(id, model.now, status),
+            Progress::Status(_) => return,
+            Progress::Completed(timing) => {
+                self.commands.set_timing(id, &timing);
+                let entry = &self.shapes.entries[self.commands.shape(id)];
+                let group = &mut self.statistics.groups[entry.group];
+                group.durations.add(id.0, timing.duration_ns);
+                group.bytes = group.bytes.saturating_add(entry.shape.work.bytes().unwrap_or(0));
+            }
+        }
+        self.unplaced.push(id);
+        if !self.tracks.queues[command.queue].untimed.is_empty() {
+            self.infer_complete(model, vec![id], self.commands.waiting_span(id).end);
+        }
+    }
+}
+
+impl Timeline {
+    fn accept(&mut self, model: &Model, command: &Command) {
+        let (shape, values) = self.shapes.add(command, &mut self.statistics);
+        let (entry, queue) = (&self.shapes.entries[shape], self.tracks.queues.entry(command.queue));
+        self.commands.accept(command, queue.commands.len(), shape, values);
+        self.dependencies.add_wait_list(command);
+        self.statistics.groups[entry.group].count += 1;
+        self.statistics.commands += 1;
+
+        if let Work::Synchronize { is_barrier: true, .. } = entry.shape.work {
+            queue.barriers.push(queue.commands.len() as i64);
+        }
+        queue.device = Some(model.queues[command.queue].device);
+        queue.commands.push(command.id.0 as i64);
+        insert(&mut queue.unfinished, command.id);
+    }
+
+    fn enqueue_returned(&mut self, model: &Model, call: &Call, command: &Command) {
+        self.commands.enqueue_returned(command.id, model.now);
+        match &command.operation {
+            Operation::Map(Mapping { mem: Some(mem), .. }) => {
+                _ = self.tracks.mems.entry(*mem).open_maps.insert(command.id)
+            }
+            Operation::Unmap(Some(map)) => self.commands.pair(map.id, command.id),
+            _ => {}
+        }
+        if !model.processes[call.process].timing || call.at.api.signature().position_of(Type::EventOut).is_none() {
+            insert(&mut self.tracks.queues[command.queue].untimed, command.id);
+            if command.blocking {
+                self.infer_complete(model, vec![command.id], model.now);
+            }
+        }
+    }
+
+    /// A blocking enqueue is taken as a command from its entry, so that a hang shows it.
+    fn reject(&mut self, id: CommandId) {
+        if self.commands.exists(id) {
+            remove(&mut self.tracks.queues[self.commands.queue(id)].unfinished, id);
+            self.statistics.groups[self.shapes.entries[self.commands.shape(id)].group].count -= 1;
+            self.statistics.commands -= 1;
+            self.commands.reject(id);
+        }
+    }
+
+    fn begin_wait(&mut self, call: &Call, event: Event) {
+        self.dependencies.add_wait(call.at.id, event);
+        if let Event::Command(id) = event
+            && self.commands.exists(id)
+        {
+            self.tracks.queues[self.commands.queue(id)].flushes.push(call.at.entered);
+        }
+    }
+
+    /// Ends the commands that get no device times, among those that `known` shows to be complete by `time`.
+    fn infer_complete(&mut self, model: &Model, mut known: Vec<CommandId>, time: Time) {
+        while let Some(id) = known.pop() {
+            if !self.commands.exists(id) {
+                continue;
+            }
+            let queue = self.commands.queue(id);
+            let whole_queue = matches!(self.shape(id).work, Work::Synchronize { whole_queue: true, .. });
+            let untimed = &mut self.tracks.queues[queue].untimed;
+            let ended: Vec<_> = if whole_queue || model.queues[queue].is_in_order() {
+                untimed.drain(..untimed.partition_point(|&other| other <= id)).collect()
+            } else {
+                remove(untimed, id).then_some(id).into_iter().collect()
+            };
+            for id in ended {
+                if !self.commands.has_ended(id) {
+                    self.commands.saw_ended(id, time, CL_COMPLETE);
+                    self.unplaced.push(id);
+                    known.extend(commands_among(self.wait_list(id)));
+                }
+            }
+        }
+    }
+}
+
+fn commands_among(events: impl Iterator<Item = Event>) -> impl Iterator<Item = CommandId> {
+    events.filter_map(|event| if let Event::Command(id) = event { Some(id) } else { None })
+}

@@ -1,0 +1,104 @@
+//! Measures what a trace costs the viewer: loading, memory, and building a frame at every zoom level.
+//!
+//!     cargo run --release -p clscope-viewer --example frame_time -- TRACE
+//!
+//! A frame is egui's whole pass and the tessellation of its shapes, at 1920×1080 with the Command Queue View open,
+//! while a key pans the view and replay moves the cursor. The GPU's part is not included.
+
+use std::error::Error;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clscope_viewer::{Demo, Feed, Host, Viewer};
+use egui::{Event, Key, Modifiers, PointerButton, Pos2, RawInput, Rect, pos2, vec2};
+
+const FRAMES_PER_LEVEL: usize = 60;
+const ZOOM_PER_LEVEL: f32 = 2.0;
+/// Enough to get from a quarter of an hour to the narrowest view.
+const LEVELS: i32 = 30;
+const OVER_THE_TRACKS: Pos2 = pos2(1100.0, 205.0);
+
+struct Files;
+
+impl Host for Files {
+    fn open(&self, path: &Path) -> Result<Feed, String> {
+        let file = std::fs::File::open(path).map_err(|error| error.to_string())?;
+        let total_bytes = file.metadata().ok().map(|metadata| metadata.len());
+        let mut reader = clscope_trace::file::Reader::new(file).map_err(|error| error.to_string())?;
+        let (sender, blocks) = crossbeam_channel::bounded(4);
+        std::thread::spawn(move || reader.try_for_each(|block| sender.send(block)));
+        Ok(Feed { title: "benchmark".to_owned(), path: None, blocks, total_bytes, live: false })
+    }
+
+    fn launch(&self, _: &str) -> Result<Feed, String> {
+        Err("the benchmark only opens files".to_owned())
+    }
+
+    fn demos(&self) -> Vec<Demo> {
+        Vec::new()
+    }
+
+    fn demo(&self, name: &str, _: bool) -> Result<Feed, String> {
+        self.launch(name)
+    }
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let path = std::env::args_os().nth(1).ok_or("usage: frame_time TRACE")?;
+    let (context, started) = (egui::Context::default(), Instant::now());
+    let mut viewer = Viewer::new(&context, Arc::new(Files));
+    viewer.open(Files.open(path.as_ref())?);
+    let frame = |viewer: &mut Viewer, events: Vec<Event>| {
+        let screen_rect = Some(Rect::from_min_size(Pos2::ZERO, vec2(1920.0, 1080.0)));
+        let began = Instant::now();
+        let mut output = context.run_ui(RawInput { screen_rect, events, ..Default::default() }, |ui| viewer.show(ui));
+        std::hint::black_box(context.tessellate(output.shapes, output.pixels_per_point));
+        output.textures_delta.clear();
+        began.elapsed()
+    };
+
+    let mut loading = Vec::new();
+    while viewer.is_loading() {
+        std::thread::sleep(Duration::from_millis(50));
+        loading.push(frame(&mut viewer, Vec::new()));
+    }
+    println!("loaded in {:.2?}, peak memory {}", started.elapsed(), peak_memory().unwrap_or("unknown".to_owned()));
+    report("while loading", loading);
+
+    let key = |key, pressed| Event::Key { key, physical_key: None, pressed, repeat: false, modifiers: Modifiers::NONE };
+    let tap = |name| vec![key(name, true), key(name, false)];
+    frame(&mut viewer, tap(Key::Num2));
+    let click = |pressed| Event::PointerButton {
+        pos: OVER_THE_TRACKS,
+        button: PointerButton::Primary,
+        pressed,
+        modifiers: Modifiers::NONE,
+    };
+    frame(&mut viewer, vec![Event::PointerMoved(OVER_THE_TRACKS)]);
+    let mut all = Vec::new();
+    for level in 0..LEVELS {
+        // The click selects a command, and brings the cursor into view for replay to move.
+        frame(&mut viewer, [vec![click(true), click(false)], tap(Key::Space)].concat());
+        let pan = |index| tap(if index < FRAMES_PER_LEVEL / 2 { Key::D } else { Key::A });
+        let times: Vec<_> = (0..FRAMES_PER_LEVEL).map(|index| frame(&mut viewer, pan(index))).collect();
+        all.extend(&times);
+        report(&format!("zoom 2^{level}"), times);
+        frame(&mut viewer, [tap(Key::Space), vec![Event::Zoom(ZOOM_PER_LEVEL)]].concat());
+    }
+    report("all zoom levels", all);
+    Ok(())
+}
+
+fn report(what: &str, mut times: Vec<Duration>) {
+    times.sort();
+    let at = |percent: usize| {
+        times.get(times.len().saturating_sub(1) * percent / 100).map_or(0.0, |time| time.as_secs_f64() * 1e3)
+    };
+    println!("{what:>16}: median {:5.2} ms, 99th percentile {:5.2} ms, worst {:5.2} ms", at(50), at(99), at(100));
+}
+
+fn peak_memory() -> Option<String> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    Some(status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim().to_owned())
+}

@@ -1,0 +1,165 @@
+//! The words and numbers that stand for things, the same in every panel.
+
+use clscope_model::timeline::{Blocker, Edge, Reason, Work};
+use clscope_model::{CallId, CommandId, Event, Mode, Model, Object, Queue, StackId, ThreadId, Time, status_name, text};
+
+use crate::scene::Item;
+use crate::trace::Trace;
+
+/// `MAP_BUFFER(8)`, or a kernel's name with its command's number.
+pub fn command(trace: &Trace, id: CommandId) -> String {
+    if trace.timeline.commands.exists(id) {
+        format!("{}({id})", activity(trace, trace.timeline.activity(id)))
+    } else {
+        format!("failed enqueue({id})")
+    }
+}
+
+pub fn activity(trace: &Trace, activity: usize) -> &str {
+    trace.timeline.activities()[activity].name(&trace.model)
+}
+
+pub fn call(trace: &Trace, id: CallId) -> String {
+    let name = trace.timeline.calls.api(id).name();
+    match trace.timeline.calls.status(id) {
+        status @ ..0 => format!("{name}: {}", status_name(status)),
+        _ => name.to_owned(),
+    }
+}
+
+pub fn item(trace: &Trace, item: Item) -> String {
+    match item {
+        Item::Command(id) => command(trace, id),
+        Item::Call(id) => call(trace, id),
+        Item::Object(object) => trace.model.label(object),
+    }
+}
+
+pub fn event(trace: &Trace, event: Event) -> String {
+    match event {
+        Event::Command(id) => command(trace, id),
+        Event::User(_) => trace.model.label(Object::Event(event)),
+    }
+}
+
+pub fn thread(model: &Model, id: ThreadId) -> String {
+    match model.threads[id].name.as_str() {
+        "" => format!("thread {id}"),
+        name => format!("thread {id} ({name})"),
+    }
+}
+
+pub fn order(queue: &Queue) -> &'static str {
+    if queue.is_in_order() { "in order" } else { "out of order" }
+}
+
+pub fn site(model: &Model, site: Option<clscope_model::SiteId>) -> String {
+    site.map(|site| model.sites.site(site).to_string()).unwrap_or_default()
+}
+
+pub fn stack(model: &Model, stack: StackId) -> Vec<String> {
+    let frames = model.sites.stack(stack).map(|site| match (&site.0.function, &site.0.file) {
+        (Some(function), Some(_)) => format!("{site}  {function}"),
+        _ => site.to_string(),
+    });
+    frames.collect()
+}
+
+pub fn reason(trace: &Trace, reason: Reason) -> String {
+    match reason {
+        Reason::WaitList => "wait list".to_owned(),
+        Reason::QueueOrder => "queue order".to_owned(),
+        Reason::HostWait(id) => format!("host wait in {}", trace.timeline.calls.api(id).name()),
+    }
+}
+
+/// Why a command has not started at `time`. Empty if it has.
+pub fn waiting_for(trace: &Trace, id: CommandId, time: Time) -> String {
+    let blockers = trace.timeline.blockers(&trace.model, id, time);
+    let first = match blockers.first() {
+        None => return String::new(),
+        Some(&Blocker::Dependency(Edge { event: other, reason: why })) => {
+            format!("waits for {} ({})", event(trace, other), reason(trace, why))
+        }
+        Some(Blocker::Flush) => "waits for a flush".to_owned(),
+        Some(Blocker::Device) => "waits for the device".to_owned(),
+    };
+    if blockers.len() > 1 { format!("{first} and {} more", blockers.len() - 1) } else { first }
+}
+
+/// A launch's global and local size, or how many bytes a command moves.
+pub fn work(work: Work) -> String {
+    let sizes = |sizes: &[u64]| sizes.iter().map(u64::to_string).collect::<Vec<_>>().join("×");
+    match work {
+        Work::Launch { dimensions, global, local: Some(local), .. } => {
+            format!("{} / {}", sizes(&global[..dimensions]), sizes(&local[..dimensions]))
+        }
+        Work::Launch { dimensions, global, .. } => sizes(&global[..dimensions]),
+        work => work.bytes().map(text::size).unwrap_or_default(),
+    }
+}
+
+pub fn mode(mode: Mode) -> &'static str {
+    match mode {
+        Mode::Read => "reads",
+        Mode::Write => "writes",
+        Mode::ReadWrite => "reads and writes",
+    }
+}
+
+pub fn mapped(trace: &Trace, map: CommandId) -> &'static str {
+    if maps_for_writing(trace, map) { "mapped for writing" } else { "mapped for reading" }
+}
+
+pub fn maps_for_writing(trace: &Trace, map: CommandId) -> bool {
+    matches!(trace.timeline.shape(map).work, Work::Map { for_writing: true, .. })
+}
+
+pub fn duration(nanoseconds: u64) -> String {
+    text::duration(nanoseconds.try_into().unwrap_or(i64::MAX))
+}
+
+pub fn bandwidth(bytes: u64, nanoseconds: u64) -> String {
+    if nanoseconds == 0 {
+        return String::new();
+    }
+    format!("{}/s", text::size((bytes as f64 * 1e9 / nanoseconds as f64) as u64))
+}
+
+pub fn share(part: f64, whole: f64) -> String {
+    format!("{:.1}%", 100.0 * part / whole.max(1.0))
+}
+
+/// With commas between the thousands.
+pub fn number(value: u64) -> String {
+    if value < 1000 { value.to_string() } else { format!("{},{:03}", number(value / 1000), value % 1000) }
+}
+
+pub fn counted(count: u64, noun: &str) -> String {
+    text::counted(count, noun).replacen(&count.to_string(), &number(count), 1)
+}
+
+/// Seconds since the trace began, with as many groups of digits as tell apart times `step_ns` apart.
+pub fn instant(time: Time, step_ns: i64) -> String {
+    let (sign, time) = (if time < 0 { "-" } else { "" }, time.unsigned_abs());
+    let groups = [1_000_000, 1000, 1].into_iter().filter(|unit| step_ns < unit * 1000);
+    let digits: Vec<_> = groups.map(|unit| format!("{:03}", time / unit as u64 % 1000)).collect();
+    let point = if digits.is_empty() { "" } else { "." };
+    format!("{sign}{}{point}{} s", time / 1_000_000_000, digits.join(" "))
+}
+
+pub fn sentence(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_instant_has_the_digits_that_its_step_needs() {
+        let shown = [1_000_000_000, 500_000_000, 1000, 1].map(|step| instant(12_003_040_500, step));
+        assert_eq!(shown, ["12 s", "12.003 s", "12.003 040 s", "12.003 040 500 s"]);
+    }
+}

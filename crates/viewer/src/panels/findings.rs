@@ -1,0 +1,168 @@
+//! The list of findings, and the evidence for one.
+
+use clscope_check::{Certainty, Evidence, Finding};
+use egui::{CentralPanel, Frame, Label, Margin, Panel, RichText, ScrollArea, Sense, Ui, pos2, vec2};
+
+use super::{bytes, fields, graph, source};
+use crate::marks::FindingKey;
+use crate::scene::{Item, Scene};
+use crate::widgets::{Icon, icon_button, named_area, paint_text};
+use crate::{names, theme};
+
+const ROW_HEIGHT: f32 = 38.0;
+/// From this width the sources stand beside the explanation.
+const TWO_COLUMNS: f32 = 700.0;
+
+pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
+    let trace = scene.trace;
+    let Some((finding, occurrence)) = scene.selected_finding().or(trace.findings.first().map(|first| (first, 0)))
+    else {
+        let commands = names::counted(trace.timeline.statistics.commands, "command");
+        ui.label(format!("No findings in {commands}{}.", if trace.ended { "" } else { " so far" }));
+        ui.weak(
+            "Findings come from the order that OpenCL promises, so a race is reported even in a run that got lucky.",
+        );
+        return;
+    };
+    let list = Panel::left("findings").frame(Frame::NONE.inner_margin(Margin { right: 6, ..Margin::ZERO }));
+    list.resizable(false).exact_size((ui.available_width() * 0.2).clamp(170.0, 260.0)).show(ui, |ui| {
+        ui.spacing_mut().item_spacing.y = 0.0;
+        ScrollArea::vertical().auto_shrink(false).min_scrolled_height(0.0).show_rows(
+            ui,
+            ROW_HEIGHT,
+            trace.findings.len(),
+            |ui, rows| {
+                rows.for_each(|row| entry(ui, scene, row, std::ptr::eq(finding, &trace.findings[row])));
+            },
+        );
+    });
+    CentralPanel::no_frame().frame(Frame::NONE.inner_margin(Margin { left: 8, ..Margin::ZERO })).show(ui, |ui| {
+        ScrollArea::vertical().id_salt(finding.rule.id()).auto_shrink(false).min_scrolled_height(0.0).show(ui, |ui| {
+            ui.style_mut().wrap_mode = Some(egui::TextWrapMode::Wrap);
+            if ui.available_width() < TWO_COLUMNS {
+                explanation(ui, scene, finding, occurrence);
+                sites(ui, scene, finding);
+                return pictures(ui, scene, finding, occurrence);
+            }
+            ui.spacing_mut().item_spacing.x = 14.0;
+            ui.columns_const(|[left, right]| {
+                left.vertical(|ui| {
+                    ui.spacing_mut().item_spacing.x = 6.0;
+                    explanation(ui, scene, finding, occurrence);
+                    pictures(ui, scene, finding, occurrence);
+                });
+                right.spacing_mut().item_spacing.x = 6.0;
+                right.vertical(|ui| sites(ui, scene, finding));
+            });
+        });
+    });
+}
+
+fn entry(ui: &mut Ui, scene: &mut Scene<'_>, index: usize, is_shown: bool) {
+    let (finding, palette) = (&scene.trace.findings[index], scene.palette);
+    let (_, rect) = ui.allocate_space(vec2(ui.available_width(), ROW_HEIGHT));
+    let title = format!("{}: {}", finding.severity.name(), finding.rule.id());
+    let response = named_area(ui, rect, index, Sense::click(), &title);
+    let is_selected = scene.state.finding.is_some_and(|(key, _)| key == FindingKey::of(finding));
+    if is_shown || response.hovered() {
+        ui.painter().rect_filled(rect, 3.0, if is_selected { ui.visuals().selection.bg_fill } else { palette.header });
+    }
+    let color = palette.severity(finding.severity);
+    ui.painter().rect_filled(rect.with_max_x(rect.left() + 3.0).shrink2(vec2(0.0, 3.0)), 1.0, color);
+    let site = names::site(&scene.trace.model, finding.sites.first().and_then(|site| site.call.site));
+    let detail = format!("{} ×{}  {site}", finding.severity.name(), names::number(finding.count));
+    let (left, width) = (rect.left() + 9.0, rect.width() - 12.0);
+    paint_text(ui.painter(), pos2(left, rect.top() + 11.0), width, finding.rule.id(), theme::BODY, palette.strong);
+    paint_text(ui.painter(), pos2(left, rect.top() + 27.0), width, &detail, theme::SMALL, palette.weak);
+    if response.on_hover_text(names::sentence(&finding.message)).clicked() {
+        scene.go_to_finding(finding, 0);
+    }
+}
+
+fn explanation(ui: &mut Ui, scene: &mut Scene<'_>, finding: &Finding, occurrence: usize) {
+    ui.label(RichText::new(names::sentence(&finding.message)).strong().size(14.5));
+    ui.horizontal_wrapped(|ui| {
+        let possible = if finding.certainty == Certainty::Possible { " (possible)" } else { "" };
+        ui.colored_label(
+            scene.palette.severity(finding.severity),
+            format!("{}{possible}", names::sentence(finding.severity.name())),
+        );
+        if ui.button("Show on the timeline").clicked() {
+            scene.go_to_finding(finding, occurrence);
+        }
+        let kept = finding.occurrences.len();
+        if kept > 1 {
+            for (icon, name, step) in
+                [(Icon::Previous, "Previous occurrence", kept - 1), (Icon::Next, "Next occurrence", 1)]
+            {
+                if icon_button(ui, icon, name).on_hover_text(name).clicked() {
+                    scene.go_to_finding(finding, (occurrence + step) % kept);
+                }
+            }
+            let first = if finding.count > kept as u64 { "the first " } else { "" };
+            ui.weak(format!("{} of {first}{}", occurrence + 1, names::number(kept as u64)));
+        }
+    });
+    if !finding.fix.is_empty() {
+        Frame::NONE.fill(scene.palette.faded(scene.palette.accent, 0.16)).inner_margin(5.0).corner_radius(3.0).show(
+            ui,
+            |ui| {
+                ui.take_available_width();
+                ui.label(format!("Fix: {}", finding.fix));
+            },
+        );
+    }
+}
+
+fn pictures(ui: &mut Ui, scene: &mut Scene<'_>, finding: &Finding, occurrence: usize) {
+    if let Some(&occurrence) = finding.occurrences.get(occurrence) {
+        graph::show(ui, scene, finding, occurrence);
+    }
+    bytes::show(ui, scene, finding);
+    for note in &finding.notes {
+        ui.weak(names::sentence(note));
+    }
+    fields::section(ui, "About this rule", false, |ui| rule_page(ui, finding.rule.page()));
+}
+
+fn sites(ui: &mut Ui, scene: &mut Scene<'_>, finding: &Finding) {
+    let model = &scene.trace.model;
+    for (index, Evidence { call, label, .. }) in finding.sites.iter().enumerate() {
+        ui.horizontal_wrapped(|ui| {
+            ui.spacing_mut().item_spacing.x = 4.0;
+            if let Some(site) = call.site {
+                ui.strong(model.sites.site(site).to_string()).on_hover_text(format!("{:#}", model.sites.site(site)));
+            }
+            if ui.link(call.api.name()).clicked() {
+                scene.go_to(Item::Call(call.id));
+            }
+            ui.label(label);
+        });
+        if let Some(site) = call.site {
+            let color = if index < 2 { scene.palette.finding } else { scene.palette.accent };
+            source::excerpt(ui, model, site, 2, color);
+        }
+        ui.add_space(4.0);
+    }
+}
+
+/// A rule's page uses only headings, paragraphs, lists and code.
+fn rule_page(ui: &mut Ui, markdown: &str) {
+    for (index, part) in markdown.split("```").enumerate() {
+        if index % 2 == 1 {
+            ui.add(Label::new(RichText::new(part.split_once('\n').unwrap_or_default().1.trim_end()).monospace()));
+            continue;
+        }
+        for block in part.split("\n\n").map(|block| block.trim_matches('\n')).filter(|block| !block.is_empty()) {
+            match block.strip_prefix('#') {
+                Some(heading) => ui.strong(heading.trim_start_matches('#').trim()),
+                None if block.starts_with("    ") => ui.monospace(block),
+                None => ui.label(block.replace("\n- ", "\r• ").replace('\n', " ").replace('\r', "\n").replacen(
+                    "- ",
+                    "• ",
+                    usize::from(block.starts_with("- ")),
+                )),
+            };
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! What every part of the window shares: the trace, and the one selection, cursor and viewport.
+
+use clscope_check::{Finding, Occurrence};
+use clscope_model::timeline::{ArgumentCache, Span};
+use clscope_model::{CallId, CommandId, Event, Object, Time};
+
+use crate::marks::{FindingKey, Mark};
+use crate::panels::Tab;
+use crate::replay::Replay;
+use crate::search::Search;
+use crate::settings::Settings;
+use crate::theme::Palette;
+use crate::trace::Trace;
+use crate::viewport::Viewport;
+
+/// One frame's access to it all.
+pub struct Scene<'a> {
+    pub trace: &'a Trace,
+    pub state: &'a mut State,
+    pub settings: &'a mut Settings,
+    pub palette: &'static Palette,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Item {
+    Command(CommandId),
+    Call(CallId),
+    Object(Object),
+}
+
+#[derive(Default)]
+pub struct State {
+    pub viewport: Viewport,
+    pub selection: Option<Item>,
+    /// With the number of the occurrence.
+    pub finding: Option<(FindingKey, usize)>,
+    pub range: Option<Span>,
+    /// `None` keeps to the end of the trace.
+    pub cursor: Option<Time>,
+    /// The timeline has yet to scroll to the selection's track.
+    pub reveal_track: bool,
+    pub replay: Replay,
+    pub search: Search,
+    pub arguments: ArgumentCache,
+}
+
+impl<'a> Scene<'a> {
+    pub fn time(&self) -> Time {
+        self.state.cursor.unwrap_or(self.trace.model.now)
+    }
+
+    pub fn set_cursor(&mut self, time: Time) {
+        self.state.cursor = Some(time.clamp(0, self.trace.model.now));
+    }
+
+    pub fn selected_command(&self) -> Option<CommandId> {
+        if let Some(Item::Command(command)) = self.state.selection { Some(command) } else { None }
+    }
+
+    pub fn selected_finding(&self) -> Option<(&'a Finding, usize)> {
+        let (key, occurrence) = self.state.finding?;
+        Some((self.trace.findings.iter().find(|finding| FindingKey::of(finding) == key)?, occurrence))
+    }
+
+    pub fn selected_occurrence(&self) -> Option<(&'a Finding, Occurrence)> {
+        let (finding, occurrence) = self.selected_finding()?;
+        Some((finding, *finding.occurrences.get(occurrence)?))
+    }
+
+    pub fn select(&mut self, item: Item) {
+        // A failed enqueue has a command's number and no command.
+        if !matches!(item, Item::Command(id) if !self.trace.timeline.commands.exists(id)) {
+            (self.state.selection, self.state.range) = (Some(item), None);
+        }
+    }
+
+    /// Selects, and brings into view.
+    pub fn go_to(&mut self, item: Item) {
+        self.select(item);
+        self.state.reveal_track = true;
+        if let Some(span) = self.span_of(item).filter(|_| !matches!(item, Item::Object(_))) {
+            self.state.viewport.reveal(span);
+        }
+    }
+
+    pub fn go_to_mark(&mut self, mark: Mark) {
+        if let Some(finding) = self.trace.findings.get(mark.finding) {
+            self.go_to_finding(finding, mark.occurrence);
+        }
+    }
+
+    /// Selects the finding and its command, and fits both of its sides.
+    pub fn go_to_finding(&mut self, finding: &Finding, occurrence: usize) {
+        self.state.finding = Some((FindingKey::of(finding), occurrence));
+        if self.settings.tab != Tab::Queues {
+            self.settings.tab = Tab::Findings;
+        }
+        let commands = finding.occurrences.get(occurrence).into_iter().flat_map(|it| [Some(it.command), it.earlier]);
+        let mut sides: Vec<_> =
+            commands.flatten().map(Item::Command).filter(|&it| self.span_of(it).is_some()).collect();
+        if sides.is_empty() {
+            sides.extend(finding.sites.first().map(|site| Item::Call(site.call.id)));
+        }
+        let spans: Vec<_> = sides.iter().filter_map(|&side| self.span_of(side)).collect();
+        if let Some(both) = spans.iter().copied().reduce(Span::hull) {
+            self.select(sides[0]);
+            self.set_cursor(spans[0].start);
+            self.state.reveal_track = true;
+            self.state.viewport.frame(both, 1.0);
+        }
+    }
+
+    /// Where the item is drawn, or an object's lifetime.
+    pub fn span_of(&self, item: Item) -> Option<Span> {
+        let Trace { model, timeline, .. } = self.trace;
+        let span = match item {
+            Item::Call(call) => timeline.calls.get(call).map(|_| timeline.calls.span(call))?,
+            Item::Command(command) => match timeline.commands.get(command)?.phases {
+                phases if phases.started.or(phases.ended).is_none() => timeline.commands.waiting_span(command),
+                _ => timeline.commands.running_span(command),
+            },
+            Item::Object(object) => {
+                let life = model.lifetime(object)?;
+                Span::new(life.created?.entered, life.released.map_or(Span::OPEN, |call| call.entered))
+            }
+        };
+        Some(span.until(model.now))
+    }
+
+    /// What stands for an event on the timeline. For a user event that is the call that set it, or else made it.
+    pub fn item_of(&self, event: Event) -> Option<Item> {
+        match event {
+            Event::Command(command) => self.trace.timeline.commands.exists(command).then_some(Item::Command(command)),
+            Event::User(id) => {
+                let event = self.trace.timeline.user_event(id);
+                event.set.or(event.created).map(|call| Item::Call(call.id))
+            }
+        }
+    }
+}

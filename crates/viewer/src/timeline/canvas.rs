@@ -1,0 +1,230 @@
+//! Gathers a frame's spans into one mesh, labels those that have room, and notes which one the pointer is on.
+
+use clscope_model::timeline::{Lane, Measure, Run, Span};
+use clscope_model::{CallId, CommandId};
+use egui::{Align2, Color32, Mesh, Painter, Pos2, Rangef, Rect, Sense, Shape, Stroke, StrokeKind, Ui, pos2, vec2};
+
+use crate::marks::Mark;
+use crate::scene::{Item, Scene};
+use crate::viewport::Scale;
+use crate::widgets::{elided, named_area};
+use crate::{names, theme};
+
+/// The pointer hits a span from this far beside it.
+const REACH: f32 = 3.0;
+const NARROWEST_LABEL: f32 = 28.0;
+/// Runs this close together count as one crowd, which is labelled with its count if it is wide enough.
+const CROWD_GAP: f32 = 8.0;
+const NARROWEST_CROWD_LABEL: f32 = 130.0;
+
+#[derive(Clone, Copy)]
+pub enum Hit {
+    /// For a run of several, `item` is the longest.
+    Span {
+        item: Item,
+        measure: Measure,
+        run: Run,
+    },
+    Mark(Mark),
+}
+
+pub struct Canvas<'a> {
+    pub scene: &'a Scene<'a>,
+    pub scale: Scale,
+    pub painter: Painter,
+    /// What goes over the mesh.
+    pub above: Vec<Shape>,
+    ui: &'a Ui,
+    mesh: Mesh,
+    pixels_per_point: f32,
+    pointer: Option<Pos2>,
+    hit: Option<(f32, Hit)>,
+}
+
+pub fn item_of(measure: Measure, number: u32) -> Item {
+    if measure == Measure::Call { Item::Call(CallId(number.into())) } else { Item::Command(CommandId(number.into())) }
+}
+
+impl<'a> Canvas<'a> {
+    pub fn new(ui: &'a Ui, clip: Rect, scene: &'a Scene<'a>, scale: Scale, pointer: Option<Pos2>) -> Self {
+        let (painter, pointer) = (ui.painter_at(clip), pointer.filter(|&pointer| clip.contains(pointer)));
+        let pixels_per_point = ui.pixels_per_point();
+        Self {
+            scene,
+            scale,
+            painter,
+            above: Vec::new(),
+            ui,
+            mesh: Mesh::default(),
+            pixels_per_point,
+            pointer,
+            hit: None,
+        }
+    }
+
+    pub fn finish(self) -> Option<Hit> {
+        self.painter.add(self.mesh);
+        self.painter.extend(self.above);
+        self.hit.map(|(_, hit)| hit)
+    }
+
+    pub fn runs(&self, lane: &Lane, measure: Measure, fuse: bool) -> Vec<Run> {
+        let mut runs = Vec::new();
+        lane.summarize(self.scene.trace.timeline.spans(measure), self.scale.span, self.scale.grain(), fuse, &mut runs);
+        runs
+    }
+
+    /// On whole pixels, and at least one wide.
+    #[inline]
+    pub fn rect(&self, span: Span, ys: Rangef) -> Rect {
+        let pixel = |points: f32| (points * self.pixels_per_point).round();
+        let left = pixel(self.scale.x(span.start));
+        let right = pixel(self.scale.x(span.end.min(self.scene.trace.model.now))).max(left + 1.0);
+        Rect::from_min_max(pos2(left, pixel(ys.min)), pos2(right, pixel(ys.max))) / self.pixels_per_point
+    }
+
+    #[inline]
+    pub fn fill(&mut self, rect: Rect, color: Color32) {
+        self.mesh.add_colored_rect(rect, color);
+    }
+
+    pub fn outline(&mut self, rect: Rect, stroke: impl Into<Stroke>) {
+        self.above.push(Shape::rect_stroke(rect, 0.0, stroke, StrokeKind::Inside));
+    }
+
+    pub fn hatch(&mut self, rect: Rect, color: Color32) {
+        let (height, first) = (rect.height(), (rect.left() / 7.0).floor() as i32 - (rect.height() / 7.0) as i32);
+        for step in first..(rect.right() / 7.0).ceil() as i32 {
+            let foot = step as f32 * 7.0;
+            let (left, right) = (foot.max(rect.left()), (foot + height).min(rect.right()));
+            if left < right {
+                let points = [left, right].map(|x| pos2(x, rect.bottom() - (x - foot)));
+                self.above.push(Shape::line_segment(points, (1.0, color)));
+            }
+        }
+    }
+
+    /// The nearest wins, and of those equally near, the last drawn.
+    #[inline]
+    pub fn offer(&mut self, rect: Rect, hit: Hit) {
+        let Some(pointer) = self.pointer.filter(|pointer| rect.y_range().expand(0.5).contains(pointer.y)) else {
+            return;
+        };
+        let distance = (rect.left() - pointer.x).max(pointer.x - rect.right()).max(0.0);
+        if distance <= self.hit.map_or(REACH, |(best, _)| best) {
+            self.hit = Some((distance, hit));
+        }
+    }
+
+    /// Keeps the text inside the visible part of `rect`. It falls back from the whole to an ellipsis to nothing.
+    pub fn label(&mut self, rect: Rect, color: Color32, text: impl FnOnce() -> String) {
+        let seen = Rect::from_x_y_ranges(rect.x_range().intersection(self.scale.xs), rect.y_range());
+        if seen.width() < NARROWEST_LABEL || seen.height() < 11.0 {
+            return;
+        }
+        let text = text();
+        let galley = elided(&self.painter, &text, theme::SMALL, color, seen.width() - 6.0);
+        let place = Align2::LEFT_CENTER.anchor_size(seen.left_center() + vec2(4.0, 0.0), galley.size());
+        self.above.push(Shape::galley(place.min, galley, color));
+        let key = (seen.left().to_bits(), seen.top().to_bits(), self.above.len());
+        named_area(self.ui, seen.intersect(self.painter.clip_rect()), key, Sense::hover(), &text);
+    }
+
+    pub fn color_of(&self, item: Item) -> Color32 {
+        let Scene { trace, palette, state, .. } = self.scene;
+        let color = match item {
+            Item::Command(id) => theme::activity_color(trace, trace.timeline.activity(id)),
+            Item::Call(id) => palette.call_color(trace, id),
+            Item::Object(_) => palette.call,
+        };
+        if state.search.lights(trace, item) { color } else { palette.faded(color, 0.25) }
+    }
+
+    /// Draws calls or running commands. A run of several has a notch along its top, and is paler the more idle it is.
+    pub fn spans(&mut self, runs: &[Run], measure: Measure, ys: Rangef) {
+        let noun = if measure == Measure::Call { "call" } else { "command" };
+        let mut crowd: Option<(Rect, u64)> = None;
+        for run in runs {
+            let (item, rect) = (item_of(measure, run.longest), self.rect(run.span, ys));
+            self.offer(rect, Hit::Span { item, measure, run: *run });
+            if run.count == 1 {
+                self.single(item, rect);
+            } else {
+                let (color, busy) = (self.color_of(item), run.busy_ns as f32 / run.span.duration().max(1) as f32);
+                self.fill(rect, self.scene.palette.faded(color, 0.55 + 0.45 * busy.min(1.0)));
+                let notch = Rect::from_x_y_ranges(rect.x_range(), rect.top() + 2.0..=rect.top() + 3.0);
+                self.fill(notch, self.scene.palette.background);
+            }
+            match &mut crowd {
+                Some((area, count)) if rect.left() - area.right() < CROWD_GAP && rect.width() < NARROWEST_LABEL => {
+                    (*area, *count) = (area.union(rect), *count + u64::from(run.count));
+                }
+                _ => {
+                    let next = (rect.width() < NARROWEST_LABEL).then_some((rect, u64::from(run.count)));
+                    let done = std::mem::replace(&mut crowd, next);
+                    self.label_crowd(done, noun);
+                }
+            }
+        }
+        self.label_crowd(crowd, noun);
+    }
+
+    fn label_crowd(&mut self, crowd: Option<(Rect, u64)>, noun: &str) {
+        let Some((area, count)) = crowd else { return };
+        // Spans that can be told apart need no count.
+        if area.width() >= NARROWEST_CROWD_LABEL && area.height() > 15.0 && count as f32 > area.width() / 2.0 {
+            let palette = self.scene.palette;
+            let galley = self.painter.layout_no_wrap(names::counted(count, noun), theme::SMALL, palette.text);
+            let place = Align2::CENTER_CENTER.anchor_size(area.center() + vec2(0.0, 1.0), galley.size());
+            self.above.push(Shape::rect_filled(
+                place.expand2(vec2(4.0, 0.0)),
+                3.0,
+                palette.background.gamma_multiply(0.85),
+            ));
+            self.above.push(Shape::galley(place.min, galley, palette.text));
+        }
+    }
+
+    pub fn single(&mut self, item: Item, mut rect: Rect) {
+        let (Scene { trace, palette, .. }, mut color) = (self.scene, self.color_of(item));
+        if rect.width() > 4.0 {
+            // Neighbours that touch stay apart.
+            rect.max.x -= 1.0 / self.pixels_per_point;
+        }
+        let is_wide = rect.width() > 4.0;
+        match item {
+            Item::Command(id) if is_wide && !trace.timeline.commands.is_timed(id) => {
+                self.outline(rect, (1.0, color));
+                color = palette.faded(color, 0.3);
+            }
+            Item::Call(id) if rect.width() > 12.0 && trace.timeline.calls.is_blocking(id) => {
+                self.hatch(rect, Color32::from_black_alpha(36));
+            }
+            _ => {}
+        }
+        self.fill(rect, color);
+        if let Item::Command(id) = item
+            && is_wide
+            && trace.marks.involves(id)
+        {
+            self.fill(rect.with_min_y(rect.bottom() - 2.0), palette.finding);
+        }
+        self.label(rect, theme::text_on(color), || names::item(trace, item));
+    }
+
+    /// Small triangles that hang from `y`.
+    pub fn marks(&mut self, marks: &[Mark], y: f32) {
+        let first_from = |time| marks.partition_point(|mark| mark.time < time);
+        for index in self.scale.thin_out(marks.len(), 5.0, first_from, |index| marks[index].time) {
+            let (mark, palette) = (marks[index], self.scene.palette);
+            let x = self.scale.x(mark.time);
+            let color = match self.scene.trace.findings[mark.finding].severity {
+                clscope_check::Severity::Advice => palette.weak,
+                _ => palette.finding,
+            };
+            let corners = vec![pos2(x - 4.5, y), pos2(x + 4.5, y), pos2(x, y + 7.0)];
+            self.above.push(Shape::convex_polygon(corners, color, Stroke::NONE));
+            self.offer(Rect::from_x_y_ranges(x - 3.0..=x + 3.0, y..=y + 7.0), Hit::Mark(mark));
+        }
+    }
+}

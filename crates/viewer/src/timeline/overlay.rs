@@ -1,0 +1,229 @@
+//! What is drawn over the tracks: the selection with its phases and arrows, the range, and the cursor.
+
+use std::collections::BTreeSet;
+
+use clscope_check::{Finding, Occurrence, Severity};
+use clscope_model::timeline::{Edge, Measure, Reason, Stage};
+use clscope_model::{CommandId, Event, text};
+use egui::{Align2, Color32, Painter, Pos2, Rangef, Rect, StrokeKind, Ui, Vec2, pos2, vec2};
+
+use super::Track;
+use super::arrows::{Arrow, paint_arrow, paint_legend};
+use super::canvas::Hit;
+use super::rows::{Row, Rows};
+use crate::marks::is_about_a_map;
+use crate::scene::{Item, Scene};
+use crate::theme;
+use crate::viewport::Scale;
+
+/// With more findings than this in view, only the selected one gets its arrow.
+const MAX_MISSING_ARROWS: usize = 12;
+
+struct Overlay<'a> {
+    painter: Painter,
+    scene: &'a Scene<'a>,
+    scale: Scale,
+    rows: &'a Rows,
+    kinds: BTreeSet<Arrow>,
+}
+
+pub fn paint(ui: &Ui, rect: Rect, scene: &Scene<'_>, scale: Scale, rows: &Rows, hit: Option<Hit>) {
+    let mut overlay = Overlay { painter: ui.painter_at(rect), scene, scale, rows, kinds: BTreeSet::new() };
+    let (palette, painter) = (scene.palette, ui.painter_at(rect));
+    if let Some(range) = scene.state.range {
+        let area = Rect::from_x_y_ranges(scale.x(range.start)..=scale.x(range.end), rect.y_range());
+        painter.rect_filled(area, 0.0, palette.accent.gamma_multiply(0.14));
+        [area.left(), area.right()]
+            .into_iter()
+            .for_each(|x| _ = painter.vline(x, rect.y_range(), (1.0, palette.accent)));
+    }
+    if let Some(pointer) = ui.pointer_hover_pos().filter(|_| ui.rect_contains_pointer(rect)) {
+        painter.vline(pointer.x, rect.y_range(), (1.0, palette.weak.gamma_multiply(0.4)));
+    }
+    if scene.state.cursor.is_some() || !scene.trace.ended {
+        painter.vline(scale.x(scene.time()), rect.y_range(), (1.0, palette.accent));
+    }
+    if let Some(Hit::Span { item, .. }) = hit {
+        overlay.hovered(item);
+    }
+    if let Some(item) = scene.state.selection {
+        overlay.selected(item);
+    }
+    overlay.findings();
+    paint_legend(&painter, palette, rect.right_bottom() - vec2(6.0, 5.0), overlay.kinds.into_iter());
+}
+
+impl Overlay<'_> {
+    fn row(&self, item: Item) -> Option<Row> {
+        self.rows.find(self.scene.trace, Track::of(self.scene.trace, self.scene.settings.grouping, item)?)
+    }
+
+    /// What has scrolled out of sight is put just beyond the edge, so that its arrows stay.
+    fn locate(&self, item: Item) -> Option<Rect> {
+        let (trace, row, span) = (self.scene.trace, self.row(item)?, self.scene.span_of(item)?);
+        let (measure, number) = match item {
+            Item::Call(id) => (Measure::Call, id.0 as u32),
+            Item::Command(id) => (Measure::Running, id.0 as u32),
+            Item::Object(_) => return None,
+        };
+        let lane = row.track.lanes(trace).and_then(|lanes| lanes.find(trace.timeline.spans(measure), number));
+        let in_flight =
+            || trace.model.calls_in_flight().find(|call| Item::Call(call.at.id) == item).map(|call| call.depth);
+        let (ys, screen) =
+            (row.lane(lane.or_else(in_flight).unwrap_or(0)), self.painter.clip_rect().y_range().expand(30.0));
+        let is_covered = !row.is_pinned && ys.max < self.rows.scrolling().min;
+        let top = if is_covered { screen.min } else { screen.clamp(ys.min) };
+        let left = self.scale.x(span.start);
+        Some(Rect::from_x_y_ranges(left..=self.scale.x(span.end).max(left + 1.0), top..=top + ys.span()))
+    }
+
+    fn ring(&self, item: Item, width: f32, color: Color32) {
+        if let Some(rect) = self.locate(item) {
+            self.painter.rect_stroke(rect, 1.0, (width, color), StrokeKind::Outside);
+        }
+    }
+
+    /// Lights up a command together with the call that enqueued it.
+    fn hovered(&self, item: Item) {
+        let timeline = &self.scene.trace.timeline;
+        let partner = match item {
+            Item::Command(id) => timeline.commands.get(id).map(|row| Item::Call(row.call)),
+            Item::Call(id) => timeline.calls.get(id).and_then(|row| self.scene.item_of(row.event?)),
+            Item::Object(_) => None,
+        };
+        partner.into_iter().chain([item]).for_each(|item| self.ring(item, 1.0, self.scene.palette.strong));
+    }
+
+    fn selected(&mut self, item: Item) {
+        let (model, timeline) = (&self.scene.trace.model, &self.scene.trace.timeline);
+        match item {
+            Item::Command(id) => {
+                self.phases(id);
+                self.enqueue_arrow(id);
+                timeline.predecessors(model, id).into_iter().for_each(|edge| self.edge(edge.event, edge.reason, id));
+                for Edge { event, reason } in timeline.successors(model, id) {
+                    if let Event::Command(later) = event {
+                        self.edge(Event::Command(id), reason, later);
+                    }
+                }
+                if let Some(call) = timeline.awaited_by(id) {
+                    self.wait_arrow(item, Item::Call(call));
+                }
+            }
+            Item::Call(call) => {
+                if let Some(Event::Command(id)) = timeline.calls.get(call).and_then(|row| row.event) {
+                    self.enqueue_arrow(id);
+                }
+                let awaited: Vec<_> = timeline.awaited(call).take(32).filter_map(|it| self.scene.item_of(it)).collect();
+                awaited.into_iter().for_each(|from| self.wait_arrow(from, item));
+            }
+            Item::Object(_) => {}
+        }
+        self.ring(item, 2.0, self.scene.palette.strong);
+    }
+
+    /// Names the command's time in the queue, over the waiting lanes.
+    fn phases(&self, id: CommandId) {
+        let (trace, palette) = (self.scene.trace, self.scene.palette);
+        let Some(row) = self.row(Item::Command(id)).filter(Row::shows_waiting) else { return };
+        let (phases, color) =
+            (trace.timeline.commands.phases(id), theme::activity_color(trace, trace.timeline.activity(id)));
+        let ys = Rangef::new(row.waiting_lane(0).min, row.waiting_lane(3).max);
+        for (stage, strength) in [(Stage::Queued, 0.15), (Stage::Submitted, 0.4)] {
+            let Some(start) = phases.entered(stage).filter(|_| row.is_pinned || ys.min >= self.rows.scrolling().min)
+            else {
+                continue;
+            };
+            let end = phases.left(stage).unwrap_or(trace.model.now);
+            let rect = Rect::from_x_y_ranges(self.scale.x(start)..=self.scale.x(end), ys);
+            self.painter.rect(rect, 0.0, palette.faded(color, strength), (1.0, color), StrokeKind::Inside);
+            let label = format!("{} {}", stage.name().to_lowercase(), text::duration(end - start));
+            let galley = self.painter.layout_no_wrap(label, theme::SMALL, palette.text);
+            let seen = rect.intersect(self.painter.clip_rect());
+            if galley.size().x + 6.0 < seen.width() {
+                let place = Align2::CENTER_CENTER.anchor_size(pos2(seen.center().x, ys.center()), galley.size());
+                self.painter.galley(place.min, galley, palette.text);
+            }
+        }
+    }
+
+    fn arrow(&mut self, kind: Arrow, ends: [(Pos2, Vec2); 2]) {
+        if self.painter.clip_rect().intersects(Rect::from_two_pos(ends[0].0, ends[1].0).expand(1.0)) {
+            paint_arrow(&self.painter, self.scene.palette, kind, ends);
+            self.kinds.insert(kind);
+        }
+    }
+
+    /// From the end of one item to the start of another.
+    fn connect(&mut self, kind: Arrow, from: Item, to: Item) {
+        let Some((from, to)) = self.locate(from).zip(self.locate(to)) else { return };
+        if from.y_range() == to.y_range() && (to.left() - from.right()).abs() < 16.0 {
+            // Neighbours leave no room between them, so the arrow hops over the joint.
+            let inset = |rect: Rect| (rect.width() / 2.0).min(12.0);
+            let (from, to) = (from.right_top() - vec2(inset(from), 0.0), to.left_top() + vec2(inset(to), 0.0));
+            return self.arrow(kind, [(from, -Vec2::Y), (to, vec2(0.6, 0.8))]);
+        }
+        self.arrow(kind, [(from.right_center(), Vec2::X), (to.left_center(), Vec2::X)]);
+    }
+
+    fn edge(&mut self, from: Event, reason: Reason, to: CommandId) {
+        let Some(from) = self.scene.item_of(from) else { return };
+        match reason {
+            Reason::HostWait(call) => {
+                self.wait_arrow(from, Item::Call(call));
+                self.connect(Arrow::HostWait, Item::Call(call), Item::Command(to));
+            }
+            _ => self.connect(reason.into(), from, Item::Command(to)),
+        }
+    }
+
+    /// From a command's end to the return of the call that waited for it.
+    fn wait_arrow(&mut self, from: Item, call: Item) {
+        if let Some((from, to)) = self.locate(from).zip(self.locate(call)) {
+            self.arrow(Arrow::HostWait, [(from.right_center(), Vec2::X), (to.right_bottom(), -Vec2::Y)]);
+        }
+    }
+
+    fn enqueue_arrow(&mut self, id: CommandId) {
+        let Some(call) = self.scene.trace.timeline.commands.get(id).map(|row| Item::Call(row.call)) else { return };
+        if let Some((from, to)) = self.locate(call).zip(self.locate(Item::Command(id))) {
+            self.ring(call, 1.0, self.scene.palette.weak);
+            self.arrow(Arrow::Enqueue, [(from.left_bottom(), Vec2::Y), (to.left_top(), Vec2::Y)]);
+        }
+    }
+
+    fn findings(&mut self) {
+        let (trace, view) = (self.scene.trace, self.scale.span);
+        let marks = &trace.marks.all;
+        let seen =
+            &marks[marks.partition_point(|it| it.time < view.start)..marks.partition_point(|it| it.time <= view.end)];
+        let selected = self.scene.selected_occurrence();
+        for mark in seen.iter().filter(|_| seen.len() <= MAX_MISSING_ARROWS) {
+            let finding = &trace.findings[mark.finding];
+            if let Some(&occurrence) =
+                finding.occurrences.get(mark.occurrence).filter(|&&it| selected.is_none_or(|(_, own)| own != it))
+            {
+                self.painter.set_opacity(if selected.is_some() { 0.45 } else { 1.0 });
+                self.missing(finding, occurrence);
+            }
+        }
+        self.painter.set_opacity(1.0);
+        if let Some((finding, occurrence)) = selected {
+            for id in occurrence.earlier.into_iter().chain([occurrence.command]) {
+                self.ring(Item::Command(id), 2.0, self.scene.palette.finding);
+            }
+            self.missing(finding, occurrence);
+        }
+    }
+
+    /// The edge that should be there. After a map, it would come from the unmap.
+    fn missing(&mut self, finding: &Finding, occurrence: Occurrence) {
+        let commands = &self.scene.trace.timeline.commands;
+        let earlier = occurrence.earlier.filter(|_| finding.severity != Severity::Advice);
+        let from =
+            if is_about_a_map(finding.rule) { earlier.and_then(|map| commands.get(map)?.partner) } else { earlier };
+        if let Some(from) = from {
+            self.connect(Arrow::Missing, Item::Command(from), Item::Command(occurrence.command));
+        }
+    }
+}

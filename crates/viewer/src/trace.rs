@@ -1,0 +1,109 @@
+//! A trace as far as it has arrived, and the thread that folds it.
+
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use clscope_check::{Checker, Finding};
+use clscope_model::Model;
+use clscope_model::timeline::{Span, Timeline};
+use clscope_trace::file::{Block, Damage};
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::marks::Marks;
+
+/// A waiting frame gets the trace after at most this many records, however large the block.
+const RECORDS_PER_TURN: u32 = 512;
+/// While blocks keep coming, findings and the picture are refreshed this often.
+const REFRESH: Duration = Duration::from_millis(80);
+
+#[derive(Default)]
+pub struct Trace {
+    pub model: Model,
+    pub timeline: Timeline,
+    pub findings: Vec<Finding>,
+    pub marks: Marks,
+    pub loaded_bytes: u64,
+    /// No more will come.
+    pub ended: bool,
+    /// Changes whenever anything above has.
+    pub revision: u64,
+}
+
+impl Trace {
+    /// Folds `blocks` on a thread of its own, which stops once the trace is dropped.
+    pub fn load(blocks: Receiver<Result<Block, Damage>>, context: &egui::Context) -> Arc<Mutex<Self>> {
+        let trace = Arc::default();
+        let loader = Loader { trace: Arc::downgrade(&trace), context: context.clone() };
+        std::thread::spawn(move || loader.run(&blocks));
+        trace
+    }
+
+    pub fn whole(&self) -> Span {
+        Span::new(0, self.model.now)
+    }
+}
+
+struct Loader {
+    trace: Weak<Mutex<Trace>>,
+    context: egui::Context,
+}
+
+impl Loader {
+    fn run(self, blocks: &Receiver<Result<Block, Damage>>) {
+        let (mut checker, mut scratch) = (Checker::default(), Vec::new());
+        let (mut refreshed, mut checked, mut is_stale) = (Instant::now(), 0, false);
+        loop {
+            let received = blocks.recv_timeout(REFRESH);
+            let Some(shared) = self.trace.upgrade() else { return };
+            let mut trace = shared.lock();
+            is_stale |= !matches!(received, Err(RecvTimeoutError::Timeout));
+            let result = match &received {
+                Ok(Ok(block)) => fold(&mut trace, block, &mut checker, &mut scratch),
+                Ok(Err(damage)) => Err(damage.clone()),
+                Err(_) => Ok(()),
+            };
+            trace.model.damage = result.err().map(|damage| damage.to_string());
+            trace.ended = trace.model.damage.is_some() || matches!(received, Err(RecvTimeoutError::Disconnected));
+            if trace.ended {
+                checker.finish(&trace.model);
+            }
+            if trace.ended || (is_stale && refreshed.elapsed() >= REFRESH) {
+                if trace.ended || checked != checker.revision() {
+                    checked = checker.revision();
+                    trace.findings = checker.findings(&trace.model);
+                }
+                // A mark moves when its command's times arrive, even if no finding has changed.
+                trace.marks = Marks::new(&trace);
+                trace.revision += 1;
+                (refreshed, is_stale) = (Instant::now(), false);
+                self.context.request_repaint();
+            }
+            if trace.ended {
+                return;
+            }
+            MutexGuard::unlock_fair(trace);
+        }
+    }
+}
+
+fn fold(
+    trace: &mut MutexGuard<'_, Trace>,
+    block: &Block,
+    checker: &mut Checker,
+    scratch: &mut Vec<u8>,
+) -> Result<(), Damage> {
+    trace.timeline.keep_block(block);
+    trace.loaded_bytes += block.bytes().len() as u64;
+    let mut records = 0u32;
+    let result = block.for_each_record(scratch, |record| {
+        let Trace { model, timeline, .. } = &mut **trace;
+        model.fold(&record, &mut (timeline, &mut *checker));
+        records += 1;
+        if records.is_multiple_of(RECORDS_PER_TURN) {
+            MutexGuard::bump(trace);
+        }
+    });
+    trace.timeline.settle();
+    result
+}
