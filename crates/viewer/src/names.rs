@@ -31,8 +31,18 @@ pub fn item(trace: &Trace, item: Item) -> String {
     match item {
         Item::Command(id) => command(trace, id),
         Item::Call(id) => call(trace, id),
-        Item::Object(object) => trace.model.label(object),
+        Item::Object(object) => trace.model.label(object).replace('`', ""),
     }
+}
+
+/// What is left of a name where there is little room: `MAP(8)`, `MapBuffer`.
+pub fn short(name: &str) -> String {
+    let is_function = |rest: &&str| rest.starts_with(|c: char| c.is_ascii_uppercase());
+    let name =
+        ["clEnqueue", "cl"].iter().find_map(|prefix| name.strip_prefix(prefix).filter(is_function)).unwrap_or(name);
+    ["_BUFFER(", "_MEM_OBJECTS(", "_MEM_OBJECT("]
+        .iter()
+        .fold(name.replace(" for reading", "").replace(" for writing", ""), |name, long| name.replace(long, "("))
 }
 
 pub fn event(trace: &Trace, event: Event) -> String {

@@ -78,7 +78,9 @@ fn heading(ui: &mut Ui, title: &str) {
 fn launch(ui: &mut Ui, command_line: &mut String, source: &mut Option<Source>) {
     heading(ui, "Trace a program");
     ui.horizontal(|ui| {
-        let field = TextEdit::singleline(command_line).hint_text("./app --size 1024").font(egui::TextStyle::Monospace);
+        let field = TextEdit::singleline(command_line)
+            .hint_text(RichText::new("./app --size 1024").monospace())
+            .font(egui::TextStyle::Monospace);
         let field = ui.add(field.desired_width(WIDTH - 80.0).margin(5.0)).accessible_name("Command line");
         let entered = field.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
         let is_ready = !command_line.trim().is_empty();

@@ -1,8 +1,8 @@
 //! Every colour and font, for both themes. Red is kept for findings, and amber for the host's waits.
 
 use clscope_check::Severity;
-use clscope_model::CallId;
 use clscope_model::timeline::{Activity, ActivityId};
+use clscope_model::{CallId, Model};
 use clscope_trace::api::Role;
 use egui::{Color32, Context, FontFamily, FontId, Stroke, TextStyle, Theme};
 
@@ -70,8 +70,16 @@ const COPY: Color32 = rgb(0x86a9cc);
 const SYNCHRONIZE: Color32 = rgb(0x9aa3b0);
 const BLOCKED: Color32 = rgb(0xe3b654);
 const BUILD: Color32 = rgb(0xb39a80);
-const KERNELS: [Color32; 7] =
-    [rgb(0x5fc27e), rgb(0xa5c95a), rgb(0x45b5a0), rgb(0xd48fcb), rgb(0x8fd4a8), rgb(0xc9c96a), rgb(0x7fb069)];
+const KERNELS: [Color32; 8] = [
+    rgb(0x5fc27e),
+    rgb(0xd48fcb),
+    rgb(0xa9cf5f),
+    rgb(0x3aa793),
+    rgb(0xe6b3dc),
+    rgb(0x9be0b8),
+    rgb(0x7fa84f),
+    rgb(0xb5bdf5),
+];
 
 impl Palette {
     pub fn of(ui: &egui::Ui) -> &'static Self {
@@ -104,12 +112,17 @@ impl Palette {
     }
 }
 
-/// It depends on the name alone, so it is the same in every run.
 pub fn activity_color(trace: &Trace, activity: ActivityId) -> Color32 {
-    match trace.timeline.activities()[activity] {
-        kernel @ Activity::Kernel(_) => {
-            let hash = kernel.name(&trace.model).bytes().fold(0, |hash, byte| (hash * 31 + usize::from(byte)) % 65_521);
-            KERNELS[hash % KERNELS.len()]
+    trace.colors[activity]
+}
+
+/// The colour comes from the name, so it is the same in every run, except that it avoids those `taken` while it can.
+pub fn choose_color(model: &Model, activity: Activity, taken: &[Color32]) -> Color32 {
+    match activity {
+        Activity::Kernel(_) => {
+            let hash = activity.name(model).bytes().fold(0, |hash, byte| (hash * 31 + usize::from(byte)) % 65_521);
+            let mut choices = KERNELS.into_iter().cycle().skip(hash % KERNELS.len()).take(KERNELS.len());
+            choices.find(|color| !taken.contains(color)).unwrap_or(KERNELS[hash % KERNELS.len()])
         }
         Activity::Other(name) if name.starts_with("WRITE") => WRITE,
         Activity::Other(name) if name.starts_with("READ") => READ,

@@ -23,6 +23,8 @@ pub struct Trace {
     pub timeline: Timeline,
     pub findings: Vec<Finding>,
     pub marks: Marks,
+    /// By activity.
+    pub colors: Vec<egui::Color32>,
     pub loaded_bytes: u64,
     /// No more will come.
     pub ended: bool,
@@ -37,6 +39,13 @@ impl Trace {
         let loader = Loader { trace: Arc::downgrade(&trace), context: context.clone() };
         std::thread::spawn(move || loader.run(&blocks));
         trace
+    }
+
+    /// Call it before drawing, since a frame can come in the middle of a block.
+    pub fn color_new_activities(&mut self) {
+        for &activity in &self.timeline.activities()[self.colors.len()..] {
+            self.colors.push(crate::theme::choose_color(&self.model, activity, &self.colors));
+        }
     }
 
     pub fn whole(&self) -> Span {

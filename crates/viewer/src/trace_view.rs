@@ -67,14 +67,12 @@ impl TraceView {
     }
 
     pub fn show(&mut self, ui: &mut Ui, settings: &mut Settings, actions: &[Action]) {
-        let trace = self.trace.lock();
+        let mut trace = self.trace.lock();
+        trace.color_new_activities();
         let scene = &mut Scene { trace: &trace, state: &mut self.state, settings, palette: Palette::of(ui) };
         if trace.ended && !trace.model.is_complete() {
             let gaps = names::sentence(&trace.model.gaps().join("; "));
             widgets::banner(ui, "gaps", &format!("{gaps}. What came before is shown."), false);
-        }
-        if trace.timeline.calls.is_empty() {
-            return CentralPanel::default_margins().show(ui, |ui| explain_emptiness(ui, &trace, self.live)).inner;
         }
         if trace.ended && self.live {
             // There is no latest part to follow any more.
@@ -84,6 +82,9 @@ impl TraceView {
         scene.state.viewport.update(trace.whole());
         actions.iter().for_each(|&action| scene.perform(action));
         scene.play(ui);
+        if trace.timeline.calls.is_empty() {
+            return CentralPanel::default_margins().show(ui, |ui| explain_emptiness(ui, &trace, self.live)).inner;
+        }
 
         let before = (scene.state.selection, scene.state.cursor, scene.state.range, scene.state.finding);
         Panel::top("toolbar").show(ui, |ui| toolbar::show(ui, scene));
@@ -135,7 +136,11 @@ fn explain_emptiness(ui: &mut Ui, trace: &Trace, live: bool) {
                 ui.label(format!("• {reason}"));
             }
             ui.add_space(8.0);
-            ui.weak("`clscope demo` shows whether tracing works on this machine.");
+            ui.label(widgets::prose(
+                "`clscope demo` shows whether tracing works on this machine.",
+                13.0,
+                Palette::of(ui).weak,
+            ));
         });
     });
 }

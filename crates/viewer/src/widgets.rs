@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use egui::text::{LayoutJob, TextWrapping};
+use egui::text::{LayoutJob, TextFormat, TextWrapping};
 use egui::{
     Align2, Color32, FontId, Frame, Galley, Id, Label, LayerId, Order, Painter, Panel, Pos2, Rect, Response, RichText,
     Role, Sense, Shape, Stroke, Ui, WidgetInfo, vec2,
 };
 
+use crate::names;
 use crate::theme::Palette;
 
 /// Painted, since the fonts have no such glyphs.
@@ -80,9 +81,25 @@ pub fn elided(painter: &Painter, text: &str, font: FontId, color: Color32, width
     painter.layout_job(job)
 }
 
-/// Paints [`elided`] text from the middle of its left edge, and returns where it ends.
+/// As [`elided`], but tries the [short form](names::short) of a name before an ellipsis.
+pub fn abridged(painter: &Painter, text: &str, font: FontId, color: Color32, width: f32) -> Arc<Galley> {
+    let whole = elided(painter, text, font.clone(), color, width);
+    if whole.elided { elided(painter, &names::short(text), font, color, width) } else { whole }
+}
+
+/// A sentence in which what stands between backquotes is code.
+pub fn prose(text: &str, size: f32, color: Color32) -> LayoutJob {
+    let mut job = LayoutJob::default();
+    for (index, part) in text.split('`').enumerate() {
+        let font_id = if index % 2 == 1 { FontId::monospace(size - 1.0) } else { FontId::proportional(size) };
+        job.append(part, 0.0, TextFormat { font_id, color, valign: egui::Align::Center, ..Default::default() });
+    }
+    job
+}
+
+/// Paints [`abridged`] text from the middle of its left edge, and returns where it ends.
 pub fn paint_text(painter: &Painter, left: Pos2, width: f32, text: &str, font: FontId, color: Color32) -> f32 {
-    let galley = elided(painter, text, font, color, width);
+    let galley = abridged(painter, text, font, color, width);
     let rect = Align2::LEFT_CENTER.anchor_size(left, galley.size());
     painter.galley(rect.min, galley, color);
     rect.right()
@@ -100,7 +117,7 @@ pub fn banner(ui: &mut Ui, id: &str, text: &str, can_dismiss: bool) -> bool {
     let panel = Panel::top(id).frame(frame).show(ui, |ui| {
         ui.horizontal(|ui| {
             let dismissed = can_dismiss && ui.button("Dismiss").clicked();
-            ui.add(Label::new(RichText::new(crate::names::sentence(text)).strong()).wrap());
+            ui.add(Label::new(RichText::new(names::sentence(text)).strong()).wrap());
             dismissed
         })
     });

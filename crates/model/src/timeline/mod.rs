@@ -13,6 +13,8 @@ mod observer;
 mod shapes;
 mod stages;
 mod statistics;
+#[cfg(test)]
+mod tests;
 mod tracks;
 
 pub use archive::{ArgumentCache, RecordedArguments};

@@ -6,7 +6,7 @@ use egui::{CentralPanel, Frame, Label, Margin, Panel, RichText, ScrollArea, Sens
 use super::{bytes, fields, graph, source};
 use crate::marks::FindingKey;
 use crate::scene::{Item, Scene};
-use crate::widgets::{Icon, icon_button, named_area, paint_text};
+use crate::widgets::{Icon, icon_button, named_area, paint_text, prose};
 use crate::{names, theme};
 
 const ROW_HEIGHT: f32 = 38.0;
@@ -80,7 +80,7 @@ fn entry(ui: &mut Ui, scene: &mut Scene<'_>, index: usize, is_shown: bool) {
 }
 
 fn explanation(ui: &mut Ui, scene: &mut Scene<'_>, finding: &Finding, occurrence: usize) {
-    ui.label(RichText::new(names::sentence(&finding.message)).strong().size(14.5));
+    ui.label(prose(&names::sentence(&finding.message), 14.5, scene.palette.strong));
     ui.horizontal_wrapped(|ui| {
         let possible = if finding.certainty == Certainty::Possible { " (possible)" } else { "" };
         ui.colored_label(
@@ -108,7 +108,7 @@ fn explanation(ui: &mut Ui, scene: &mut Scene<'_>, finding: &Finding, occurrence
             ui,
             |ui| {
                 ui.take_available_width();
-                ui.label(format!("Fix: {}", finding.fix));
+                ui.label(prose(&format!("Fix: {}", finding.fix), 13.0, scene.palette.text));
             },
         );
     }
@@ -120,7 +120,7 @@ fn pictures(ui: &mut Ui, scene: &mut Scene<'_>, finding: &Finding, occurrence: u
     }
     bytes::show(ui, scene, finding);
     for note in &finding.notes {
-        ui.weak(names::sentence(note));
+        ui.label(prose(&names::sentence(note), 13.0, scene.palette.weak));
     }
     fields::section(ui, "About this rule", false, |ui| rule_page(ui, finding.rule.page()));
 }
@@ -136,7 +136,7 @@ fn sites(ui: &mut Ui, scene: &mut Scene<'_>, finding: &Finding) {
             if ui.link(call.api.name()).clicked() {
                 scene.go_to(Item::Call(call.id));
             }
-            ui.label(label);
+            ui.label(prose(label, 13.0, scene.palette.text));
         });
         if let Some(site) = call.site {
             let color = if index < 2 { scene.palette.finding } else { scene.palette.accent };
@@ -157,11 +157,10 @@ fn rule_page(ui: &mut Ui, markdown: &str) {
             match block.strip_prefix('#') {
                 Some(heading) => ui.strong(heading.trim_start_matches('#').trim()),
                 None if block.starts_with("    ") => ui.monospace(block),
-                None => ui.label(block.replace("\n- ", "\r• ").replace('\n', " ").replace('\r', "\n").replacen(
-                    "- ",
-                    "• ",
-                    usize::from(block.starts_with("- ")),
-                )),
+                None => {
+                    let lines: Vec<_> = block.split("\n- ").map(|line| line.replace('\n', " ")).collect();
+                    ui.label(prose(&lines.join("\n- "), 13.0, ui.visuals().text_color()))
+                }
             };
         }
     }

@@ -85,7 +85,7 @@ fn cells(scene: &Scene<'_>, object: Object) -> Vec<String> {
     let (model, span) = (&scene.trace.model, scene.span_of(Item::Object(object)));
     let life = model.lifetime(object).copied().unwrap_or_default();
     vec![
-        model.label(object),
+        names::item(scene.trace, Item::Object(object)),
         about(model, object),
         names::site(model, life.created.and_then(|call| call.site)),
         span.map(|span| names::instant(span.start, 1_000_000)).unwrap_or_default(),

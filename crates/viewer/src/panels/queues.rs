@@ -2,19 +2,20 @@
 
 use clscope_model::timeline::{QueueState, Source, Stage};
 use clscope_model::{CommandId, Event, Object, QueueId, Time, status_name, text};
-use egui::{Label, RichText, ScrollArea, Sense, Ui, vec2};
+use egui::{Frame, Label, Margin, Panel, RichText, ScrollArea, Sense, Ui, vec2};
 use rustc_hash::FxHashSet;
 
 use crate::scene::{Item, Scene};
 use crate::trace::Trace;
-use crate::widgets::{elided, named_area};
+use crate::widgets::{abridged, named_area};
 use crate::{names, theme};
 
 /// How many commands a cell lists by queue, and how many once it is opened or the queues are unified.
 const FEW: usize = 2;
 const MANY: usize = 50;
 const MAX_QUEUES: usize = 64;
-const MAX_NOTES: usize = 4;
+const MAX_NOTES: usize = 2;
+const GUTTER_WIDTH: f32 = 68.0;
 
 #[derive(Default)]
 pub struct Queues {
@@ -43,30 +44,28 @@ impl Queues {
                 Label::new(RichText::new(format!("at {}{hint}", names::instant(scene.time(), 1))).weak()).truncate(),
             );
         });
-        let bar = ui.spacing().scroll.allocated_width();
-        let width = ui.available_width() - bar;
-        columns(ui, width, |ui, stage| {
+        if !self.notes.is_empty() {
+            // At the bottom they come and go during replay without moving the columns.
+            let frame = Frame::NONE.inner_margin(Margin { top: 3, ..Margin::ZERO });
+            Panel::bottom("notes").frame(frame).resizable(false).show(ui, |ui| self.notes(ui, scene));
+        }
+        let width = ui.available_width() - ui.spacing().scroll.allocated_width();
+        let gutter = (!scene.settings.unified_queues).then_some(("", ""));
+        columns(ui, width, gutter, |ui, stage| {
             let more = if self.unified.truncated { "+" } else { "" };
-            ui.strong(format!("{} ({}{more})", stage.name(), names::number(self.unified.counts[stage as usize])));
+            let title = format!("{} ({}{more})", stage.name(), names::number(self.unified.counts[stage as usize]));
+            ui.add(Label::new(RichText::new(title).strong()).truncate());
         });
         ScrollArea::vertical().id_salt("queues").auto_shrink(false).min_scrolled_height(0.0).show(ui, |ui| {
             ui.spacing_mut().item_spacing.y = 2.0;
-            for (note, item) in &self.notes {
-                if ui.add(egui::Link::new(RichText::new(note).color(scene.palette.wait))).clicked() {
-                    scene.select(*item);
-                }
-            }
             if scene.settings.unified_queues {
-                return columns(ui, width, |ui, stage| _ = cell(ui, scene, &self.unified, stage, MANY));
+                return columns(ui, width, None, |ui, stage| _ = cell(ui, scene, &self.unified, stage, MANY));
             }
             for (queue, state) in &self.states {
-                let (model, most) = (&scene.trace.model, if self.opened.contains(queue) { MANY } else { FEW });
-                let title = format!("Queue {queue}, {}", names::order(&model.queues[*queue]));
-                egui::Frame::NONE.fill(scene.palette.header).inner_margin(vec2(4.0, 1.0)).show(ui, |ui| {
-                    ui.set_width(width - 8.0);
-                    ui.label(title);
-                });
-                columns(ui, width, |ui, stage| {
+                let most = if self.opened.contains(queue) { MANY } else { FEW };
+                let (name, order) = (format!("Queue {queue}"), names::order(&scene.trace.model.queues[*queue]));
+                ui.add(egui::Separator::default().spacing(3.0));
+                columns(ui, width, Some((&name, order)), |ui, stage| {
                     if cell(ui, scene, state, stage, most) && !self.opened.remove(queue) {
                         self.opened.insert(*queue);
                     }
@@ -79,6 +78,16 @@ impl Queues {
                 ));
             }
         });
+    }
+
+    fn notes(&self, ui: &mut Ui, scene: &mut Scene<'_>) {
+        ui.spacing_mut().item_spacing.y = 1.0;
+        for (note, item) in &self.notes {
+            let color = if matches!(item, Item::Call(_)) { scene.palette.wait } else { scene.palette.accent };
+            if ui.add(Label::new(RichText::new(note).color(color).size(12.0)).wrap().sense(Sense::click())).clicked() {
+                scene.go_to(*item);
+            }
+        }
     }
 
     fn update(&mut self, trace: &Trace, time: Time) {
@@ -148,9 +157,20 @@ fn root_cause(trace: &Trace, event: Event, time: Time) -> String {
     }
 }
 
-fn columns(ui: &mut Ui, width: f32, mut column: impl FnMut(&mut Ui, Stage)) {
-    ui.scope(|ui| {
+/// One column for each stage, after a gutter with a queue's name and order.
+fn columns(ui: &mut Ui, width: f32, gutter: Option<(&str, &str)>, mut column: impl FnMut(&mut Ui, Stage)) {
+    ui.horizontal_top(|ui| {
         ui.set_width(width);
+        ui.spacing_mut().item_spacing.x = 4.0;
+        if let Some((name, order)) = gutter {
+            ui.vertical(|ui| {
+                ui.set_width(GUTTER_WIDTH);
+                if !name.is_empty() {
+                    ui.label(name);
+                    ui.label(RichText::new(order).small().weak());
+                }
+            });
+        }
         ui.columns(Stage::ALL.len(), |uis| uis.iter_mut().zip(Stage::ALL).for_each(|(ui, stage)| column(ui, stage)));
     });
 }
@@ -187,13 +207,13 @@ fn card(ui: &mut Ui, scene: &mut Scene<'_>, id: CommandId, stage: Stage) {
     }
     // The note wraps, and shares the name's line where it fits.
     let (name, width) = (names::command(trace, id), ui.available_width() - 14.0);
-    let title = elided(ui.painter(), &name, theme::BODY, palette.strong, width);
+    let title = abridged(ui.painter(), &name, theme::BODY, palette.strong, width);
     let detail = ui.painter().layout(note.clone(), theme::SMALL, palette.weak, width);
     let is_one_line = title.size().x + 8.0 + detail.size().x <= width;
     let detail_at = if is_one_line { vec2(width - detail.size().x, 1.5) } else { vec2(0.0, title.size().y) };
     let (_, rect) = ui.allocate_space(vec2(width + 14.0, (detail_at.y + detail.size().y).max(title.size().y) + 4.0));
 
-    let response = named_area(ui, rect, id, Sense::click(), &format!("{}: {name} {note}", stage.name()));
+    let response = named_area(ui, rect, ("card", id), Sense::click(), &format!("{}: {name} {note}", stage.name()));
     let (color, is_selected) =
         (theme::activity_color(trace, trace.timeline.activity(id)), scene.selected_command() == Some(id));
     let strength = if stage == Stage::Running { 0.3 } else { 0.12 } + if response.hovered() { 0.08 } else { 0.0 };

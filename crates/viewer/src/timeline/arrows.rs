@@ -2,7 +2,7 @@
 
 use clscope_model::timeline::Reason;
 use egui::epaint::CubicBezierShape;
-use egui::{Align2, Color32, Painter, Pos2, Rect, Shape, Stroke, StrokeKind, Vec2, vec2};
+use egui::{Align2, Color32, Painter, Pos2, Shape, Stroke, StrokeKind, Vec2, vec2};
 
 use crate::theme::{self, Palette};
 
@@ -45,13 +45,18 @@ impl Arrow {
 pub fn paint_arrow(painter: &Painter, palette: &Palette, kind: Arrow, ends: [(Pos2, Vec2); 2]) {
     const HEAD: f32 = 7.0;
     let ([(from, leaving), (to, arriving)], stroke) = (ends, kind.stroke(palette));
-    let (neck, bend) = (to - arriving * HEAD, (from.distance(to) * 0.4).clamp(6.0, 48.0));
+    let (neck, bend) = (to - arriving * HEAD, (from.distance(to) * 0.4).clamp(4.0, 36.0));
     let curve = [from, from + leaving * bend, neck - arriving * bend, neck];
     let curve = CubicBezierShape::from_points_stroke(curve, false, Color32::TRANSPARENT, stroke);
     let points: Vec<_> = (0..=32).map(|step| curve.sample(step as f32 / 32.0)).collect();
     match kind {
-        Arrow::Missing => painter.extend(Shape::dashed_line(&points, stroke, 6.0, 4.0)),
-        Arrow::HostWait => painter.extend(Shape::dotted_line(&points, stroke.color, 5.0, 1.3)),
+        Arrow::Missing => {
+            // egui's dashes break at every point of a curve, so these join evenly spaced dots.
+            let dots = Shape::dotted_line(&points, stroke.color, 3.0, 1.0);
+            let dots: Vec<_> = dots.iter().map(|dot| dot.visual_bounding_rect().center()).collect();
+            painter.extend(dots.chunks(3).map(|dash| Shape::line(dash.to_vec(), stroke)));
+        }
+        Arrow::HostWait => painter.extend(Shape::dotted_line(&points, stroke.color, 5.0, 1.2)),
         _ => _ = painter.line(points, stroke),
     }
     if kind == Arrow::Enqueue {
@@ -61,7 +66,7 @@ pub fn paint_arrow(painter: &Painter, palette: &Palette, kind: Arrow, ends: [(Po
     painter.add(Shape::convex_polygon(vec![to, neck + wing, neck - wing], stroke.color, Stroke::NONE));
 }
 
-/// Names the kinds of arrow on screen, in a box whose bottom right corner is `corner`.
+/// Names the kinds of arrow on screen, in a box whose top right corner is `corner`.
 pub fn paint_legend(painter: &Painter, palette: &Palette, corner: Pos2, kinds: impl Iterator<Item = Arrow>) {
     const SAMPLE: f32 = 30.0;
     let name = |kind: Arrow| (kind, painter.layout_no_wrap(kind.name().to_owned(), theme::SMALL, palette.text));
@@ -70,7 +75,7 @@ pub fn paint_legend(painter: &Painter, palette: &Palette, corner: Pos2, kinds: i
         return;
     }
     let width: f32 = names.iter().map(|(_, name)| SAMPLE + name.size().x + 14.0).sum();
-    let rect = Rect::from_min_max(corner - vec2(width + 8.0, 20.0), corner);
+    let rect = Align2::RIGHT_TOP.anchor_size(corner, vec2(width + 8.0, 18.0));
     painter.rect(rect, 4.0, palette.panel, (1.0, palette.line), StrokeKind::Inside);
     let mut at = rect.left_center() + vec2(8.0, 0.0);
     for (kind, name) in names {

@@ -7,7 +7,7 @@ use egui::{Align2, Color32, Mesh, Painter, Pos2, Rangef, Rect, Sense, Shape, Str
 use crate::marks::Mark;
 use crate::scene::{Item, Scene};
 use crate::viewport::Scale;
-use crate::widgets::{elided, named_area};
+use crate::widgets::{abridged, named_area};
 use crate::{names, theme};
 
 /// The pointer hits a span from this far beside it.
@@ -116,14 +116,14 @@ impl<'a> Canvas<'a> {
         }
     }
 
-    /// Keeps the text inside the visible part of `rect`. It falls back from the whole to an ellipsis to nothing.
+    /// Keeps the text inside the visible part of `rect`. It falls back from the whole to a short form to nothing.
     pub fn label(&mut self, rect: Rect, color: Color32, text: impl FnOnce() -> String) {
         let seen = Rect::from_x_y_ranges(rect.x_range().intersection(self.scale.xs), rect.y_range());
         if seen.width() < NARROWEST_LABEL || seen.height() < 11.0 {
             return;
         }
         let text = text();
-        let galley = elided(&self.painter, &text, theme::SMALL, color, seen.width() - 6.0);
+        let galley = abridged(&self.painter, &text, theme::SMALL, color, seen.width() - 6.0);
         let place = Align2::LEFT_CENTER.anchor_size(seen.left_center() + vec2(4.0, 0.0), galley.size());
         self.above.push(Shape::galley(place.min, galley, color));
         let key = (seen.left().to_bits(), seen.top().to_bits(), self.above.len());
@@ -205,6 +205,7 @@ impl<'a> Canvas<'a> {
         self.fill(rect, color);
         if let Item::Command(id) = item
             && is_wide
+            && rect.height() > 15.0
             && trace.marks.involves(id)
         {
             self.fill(rect.with_min_y(rect.bottom() - 2.0), palette.finding);

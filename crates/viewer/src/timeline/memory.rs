@@ -77,8 +77,8 @@ impl Canvas<'_> {
             let shared = own.zip(other).and_then(|(own, other)| own.intersection(other));
             if let Some(shared) = shared.filter(|span| span.meets(self.scale.span)) {
                 let rect = self.rect(shared, ys);
-                self.fill(rect, color.gamma_multiply(0.25));
-                self.hatch(rect, color.gamma_multiply(0.6));
+                self.fill(rect, color.gamma_multiply(0.2));
+                self.hatch(rect, color.gamma_multiply(0.3));
                 self.outline(rect, (1.5, color));
             }
         }

@@ -50,7 +50,7 @@ pub fn paint(ui: &Ui, rect: Rect, scene: &Scene<'_>, scale: Scale, rows: &Rows, 
         overlay.selected(item);
     }
     overlay.findings();
-    paint_legend(&painter, palette, rect.right_bottom() - vec2(6.0, 5.0), overlay.kinds.into_iter());
+    paint_legend(&painter, palette, pos2(rect.right() - 4.0, rows.scrolling().min + 1.0), overlay.kinds.into_iter());
 }
 
 impl Overlay<'_> {
@@ -157,13 +157,23 @@ impl Overlay<'_> {
     /// From the end of one item to the start of another.
     fn connect(&mut self, kind: Arrow, from: Item, to: Item) {
         let Some((from, to)) = self.locate(from).zip(self.locate(to)) else { return };
-        if from.y_range() == to.y_range() && (to.left() - from.right()).abs() < 16.0 {
-            // Neighbours leave no room between them, so the arrow hops over the joint.
-            let inset = |rect: Rect| (rect.width() / 2.0).min(12.0);
-            let (from, to) = (from.right_top() - vec2(inset(from), 0.0), to.left_top() + vec2(inset(to), 0.0));
-            return self.arrow(kind, [(from, -Vec2::Y), (to, vec2(0.6, 0.8))]);
-        }
-        self.arrow(kind, [(from.right_center(), Vec2::X), (to.left_center(), Vec2::X)]);
+        let inset = |rect: Rect| vec2((rect.width() / 2.0).min(7.0), 0.0);
+        let ends = if from.y_range() == to.y_range() {
+            // A straight arrow would strike through the labels between them.
+            let way = (to.left() - from.left()).signum();
+            [
+                (from.right_top() - inset(from), vec2(0.9 * way, -0.44)),
+                (to.left_top() + inset(to), vec2(0.9 * way, 0.44)),
+            ]
+        } else if to.left() - from.right() > 40.0 {
+            let leaving = if to.top() > from.top() { from.right_bottom() } else { from.right_top() };
+            [(leaving, vec2(0.8, 0.6 * (to.top() - from.top()).signum())), (to.left_center(), Vec2::X)]
+        } else if to.top() > from.top() {
+            [(from.right_bottom() - inset(from), Vec2::Y), (to.left_top() + inset(to), Vec2::Y)]
+        } else {
+            [(from.right_top() - inset(from), -Vec2::Y), (to.left_bottom() + inset(to), -Vec2::Y)]
+        };
+        self.arrow(kind, ends);
     }
 
     fn edge(&mut self, from: Event, reason: Reason, to: CommandId) {
@@ -180,7 +190,7 @@ impl Overlay<'_> {
     /// From a command's end to the return of the call that waited for it.
     fn wait_arrow(&mut self, from: Item, call: Item) {
         if let Some((from, to)) = self.locate(from).zip(self.locate(call)) {
-            self.arrow(Arrow::HostWait, [(from.right_center(), Vec2::X), (to.right_bottom(), -Vec2::Y)]);
+            self.arrow(Arrow::HostWait, [(from.right_top(), vec2(0.8, -0.6)), (to.right_bottom(), -Vec2::Y)]);
         }
     }
 

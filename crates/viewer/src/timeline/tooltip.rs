@@ -18,7 +18,7 @@ pub fn show(over: &Response, scene: &Scene<'_>, hit: Hit) {
                 let finding = &scene.trace.findings[mark.finding];
                 let title = format!("{}: {}", finding.severity.name(), finding.rule.id());
                 ui.colored_label(scene.palette.severity(finding.severity), title);
-                ui.label(names::sentence(&finding.message));
+                ui.label(crate::widgets::prose(&names::sentence(&finding.message), 13.0, scene.palette.text));
             }
             Hit::Span { item, measure, run } => span(ui, scene, item, measure, run),
         }

@@ -122,6 +122,7 @@ pub fn describe_call(scene: &mut Scene<'_>, id: CallId) -> Vec<(&'static str, St
                 *text =
                     format!("[{}]", events.iter().map(|&it| names::event(trace, it)).collect::<Vec<_>>().join(", "));
             }
+            (Type::Kernel, _) => text.retain(|letter| letter != '`'),
             _ => {}
         }
     }
