@@ -47,8 +47,6 @@ pub struct Installed {
 impl Installed {
     /// It goes to the user's cache, where a child that outlives clscope still finds it, or else to a temporary folder.
     pub fn new(shim: &[u8]) -> Result<Self, Error> {
-        // The dynamic linker's variables are lists with no way to quote these.
-        let is_listable = |path: &Path| !path.as_os_str().as_encoded_bytes().iter().any(|byte| b" :;$".contains(byte));
         let cache = dirs::cache_dir().map(|cache| cache.join(format!("clscope/shim-{:08x}", crc32fast::hash(shim))));
         if let Some(Ok(library)) = cache.filter(|folder| is_listable(folder)).map(|folder| write_shim(&folder, shim)) {
             return Ok(Self { library, _temporary: None });
@@ -57,6 +55,22 @@ impl Installed {
         let folder = private_folder(&parent, "clscope-shim-".as_ref()).to("write to", &parent)?;
         Ok(Self { library: write_shim(folder.path(), shim)?, _temporary: Some(folder) })
     }
+}
+
+/// The dynamic linker's variables are lists, with no way to quote what separates or expands their items.
+pub fn is_listable(path: &Path) -> bool {
+    !path.as_os_str().as_encoded_bytes().iter().any(|byte| b" :;$".contains(byte))
+}
+
+/// A folder for a spool or a trace that has no place of its own. The temporary folder is the last choice, since it is
+/// often in memory.
+pub fn scratch_folder() -> io::Result<TempDir> {
+    let prefix = "clscope-run-".as_ref();
+    let cache =
+        dirs::cache_dir().map(|cache| cache.join("clscope")).filter(|folder| fs::create_dir_all(folder).is_ok());
+    cache
+        .and_then(|cache| private_folder(&cache, prefix).ok())
+        .map_or_else(|| private_folder(&std::env::temp_dir(), prefix), Ok)
 }
 
 pub fn private_folder(parent: &Path, prefix: &std::ffi::OsStr) -> io::Result<TempDir> {

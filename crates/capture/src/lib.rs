@@ -17,7 +17,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 #[cfg(target_os = "linux")]
-pub use install::write_shim;
+pub use install::{is_listable, scratch_folder, write_shim};
 pub use output::Output;
 #[cfg(target_os = "linux")]
 pub use recording::{Recording, Settings};

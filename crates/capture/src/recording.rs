@@ -16,7 +16,7 @@ use tempfile::TempDir;
 
 use crate::checkpoint::{Checkpoint, Keeper};
 use crate::convert::Converter;
-use crate::install::{Installed, private_folder};
+use crate::install::{Installed, private_folder, scratch_folder};
 use crate::signals::Relay;
 use crate::{Context, Error, Output};
 
@@ -56,7 +56,7 @@ impl Recording {
         let output = &settings.output;
         // An ordinary file is opened later, so that a program which cannot start leaves the old trace alone.
         let stream = Output::is_stream(output).then(|| Output::create(output)).transpose()?;
-        let spool = if stream.is_some() { spool_elsewhere() } else { spool_beside(output) }.to("write", output)?;
+        let spool = if stream.is_some() { scratch_folder() } else { spool_beside(output) }.to("write", output)?;
 
         let (name, arguments) =
             settings.command_line.split_first().map_or((OsStr::new(""), &[][..]), |(name, rest)| (name, rest));
@@ -171,13 +171,6 @@ fn spool_beside(output: &Path) -> io::Result<TempDir> {
         return Err(io::ErrorKind::InvalidFilename.into());
     };
     private_folder(folder, &[name, ".spool-".as_ref()].into_iter().collect::<OsString>())
-}
-
-/// The temporary folder is the last choice, since it is often in memory.
-fn spool_elsewhere() -> io::Result<TempDir> {
-    let prefix = OsStr::new("clscope-spool-");
-    let cached = dirs::cache_dir().and_then(|cache| private_folder(&cache.join("clscope"), prefix).ok());
-    cached.map_or_else(|| private_folder(&env::temp_dir(), prefix), Ok)
 }
 
 fn prepend(command: &mut Command, variable: &str, path: &Path) {

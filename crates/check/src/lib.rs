@@ -1,7 +1,27 @@
 //! Finds where a program relies on an order that OpenCL does not promise. This crate knows no files and no egui.
+//!
+//! Races come from order, never from timestamps: one is reported even if this run got lucky. Calls pass through
+//! `sequencer`, which settles what each enqueue is, into `order`, the happens-before relation. `history` then finds the
+//! commands that touch the same memory in no set order, and the `rules` say what that means.
 
+mod activity;
+mod checker;
+mod collector;
 mod finding;
+mod history;
+mod order;
+mod postmortem;
 mod rule;
+mod rules;
+mod sequencer;
+mod suppressions;
+mod words;
 
+pub use checker::Checker;
 pub use finding::{Certainty, Evidence, Finding, Occurrence, Severity};
+pub use postmortem::Postmortem;
 pub use rule::Rule;
+pub use suppressions::{SuppressionError, Suppressions};
+
+#[cfg(test)]
+mod tests;

@@ -18,6 +18,13 @@ macro_rules! rules {
                 }
             }
 
+            /// The rule's page of the manual, in Markdown.
+            pub fn page(self) -> &'static str {
+                match self {
+                    $(Self::$variant => include_str!(concat!("../../../docs/rules/", $id, ".md"))),*
+                }
+            }
+
             /// The severity of a certain finding.
             pub fn severity(self) -> Severity {
                 match self {
@@ -50,6 +57,11 @@ rules! {
 }
 
 impl Rule {
+    /// The paragraph under its page's title.
+    pub fn summary(self) -> String {
+        self.page().lines().skip(2).take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
+    }
+
     pub fn from_id(id: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|rule| rule.id() == id)
     }

@@ -1,6 +1,6 @@
 //! What an enqueue call asks a device to do.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use clscope_trace::Api;
 use smallvec::SmallVec;
@@ -18,6 +18,8 @@ pub struct Command {
     pub waits_for_unseen: bool,
     pub operation: Operation,
     pub accesses: SmallVec<[Access; 2]>,
+    /// Set once its device times have come.
+    pub timing: OnceLock<Timing>,
 }
 
 #[derive(Clone, Debug)]

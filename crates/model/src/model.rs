@@ -121,6 +121,11 @@ impl Model {
         self.state.events.command(event)
     }
 
+    /// The commands whose end the shim is still watching for, in no order.
+    pub fn untimed_commands(&self) -> impl Iterator<Item = &std::sync::Arc<Command>> {
+        self.state.events.untimed()
+    }
+
     /// The events that the program holds a reference to.
     pub fn held_events(&self) -> impl Iterator<Item = (Event, &Lifetime)> {
         self.state.events.held()

@@ -113,7 +113,9 @@ impl Region {
     fn keeps_to_other_columns(&self, other: &Self) -> bool {
         let pitch = self.row_pitch;
         let is_aligned = |region: &Self| {
-            region.rows > 1 && region.row_pitch == pitch && (region.slices == 1 || region.slice_pitch % pitch == 0)
+            region.rows > 1
+                && region.row_pitch == pitch
+                && (region.slices == 1 || region.slice_pitch.is_multiple_of(pitch))
         };
         if !is_aligned(self) || !is_aligned(other) {
             return false;

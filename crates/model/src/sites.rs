@@ -10,7 +10,7 @@ use crate::{SiteId, StackId, Table};
 const BINDING_FUNCTIONS: &[&str] = &["cl::", "boost::compute::", "cl3::", "opencl3::", "ocl::", "ocl_core::"];
 const BINDING_HEADERS: &[&str] = &["opencl.hpp", "cl.hpp", "cl2.hpp"];
 /// Source that a program uses but that its author does not edit.
-const FOREIGN_FOLDERS: &[&str] = &["/usr/include/", "/rustc/", "/.cargo/registry/", "/boost/compute/"];
+const FOREIGN_FOLDERS: &[&str] = &["/usr/include/", "/rustc/", "/registry/src/", "/boost/compute/"];
 /// What calls `main` and the first function of a thread.
 const RUNTIME_MODULES: &[&str] = &["libc.so", "libpthread.so", "ld-linux", "libstdc++.so"];
 

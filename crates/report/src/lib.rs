@@ -1,0 +1,47 @@
+//! Text, JSON and SARIF. This crate knows what a result is, and never how it was reached.
+//!
+//! The JSON has types of its own here, so that renaming a field of the model breaks nobody. It may gain fields, and
+//! never loses or changes one.
+
+pub mod dump;
+pub mod json;
+pub mod sarif;
+pub mod stats;
+pub mod text;
+
+use clscope_check::{Finding, Postmortem, Severity};
+use clscope_model::Model;
+use clscope_model::text::counted;
+
+/// The result of checking one trace.
+pub struct Verdict {
+    pub model: Model,
+    pub findings: Vec<Finding>,
+    pub suppressed: usize,
+    /// What the trace lacks, and what the check could not cover.
+    pub caveats: Vec<String>,
+    pub postmortem: Option<Postmortem>,
+}
+
+pub fn count(verdicts: &[Verdict], severity: Severity) -> u64 {
+    verdicts.iter().flat_map(|verdict| &verdict.findings).filter(|finding| finding.severity == severity).count() as u64
+}
+
+/// "2 errors, 1 warning", or "no findings".
+pub fn tally(verdicts: &[Verdict]) -> String {
+    let mut parts = Vec::new();
+    for (severity, noun) in [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Advice, "piece")] {
+        let (count, of) = (count(verdicts, severity), if severity == Severity::Advice { " of advice" } else { "" });
+        parts.extend((count > 0).then(|| counted(count, noun) + of));
+    }
+    let found = if parts.is_empty() { "no findings".to_owned() } else { parts.join(", ") };
+    match verdicts.iter().map(|verdict| verdict.suppressed).sum::<usize>() {
+        0 => found,
+        suppressed => format!("{found} ({suppressed} suppressed)"),
+    }
+}
+
+fn write_json(out: &mut impl std::io::Write, value: &impl serde::Serialize) -> std::io::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, value)?;
+    writeln!(out)
+}

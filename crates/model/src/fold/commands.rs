@@ -1,6 +1,6 @@
 //! Reads a command, and the bytes that it touches, from the arguments of its enqueue.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use clscope_trace::api::Type;
 use clscope_trace::cl::*;
@@ -27,6 +27,7 @@ impl Model {
             waits_for_unseen: false,
             operation,
             accesses: reader.accesses,
+            timing: OnceLock::new(),
         };
         for (param, value) in args.api.signature().params.iter().zip(&args.values) {
             match param.ty {

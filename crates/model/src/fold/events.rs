@@ -73,6 +73,10 @@ impl Events {
         self.entries.iter().map(|(event, entry)| (*event, &entry.life)).filter(|(_, life)| life.references > 0)
     }
 
+    pub fn untimed(&self) -> impl Iterator<Item = &Arc<Command>> {
+        self.entries.values().filter(|entry| entry.timing.is_some()).filter_map(|entry| entry.command.as_ref())
+    }
+
     /// A command whose times are still to come, and when its enqueue returned.
     pub fn timed_command(&self, process: ProcessId, id: u64) -> Option<(Arc<Command>, Time)> {
         let entry = self.entries.get(&self.resolve(process, id)?)?;

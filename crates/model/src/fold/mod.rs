@@ -300,6 +300,7 @@ impl Model {
         let clock = self.state.clocks.entry(self.queues[command.queue].device);
         let last = self.state.queue_ends.entry(command.queue);
         let timing = clock.place(times.stamps, command.call.entered..=returned, self.now, last);
+        let _ = command.timing.set(timing);
         observer.progressed(self, &command, Progress::Completed(timing));
         self.state.events.stop_timing(Event::Command(command.id), observer);
     }

@@ -1,0 +1,49 @@
+//! What the program has done to each queue short of ordering it: flushes, markers and barriers.
+
+use clscope_model::{Action, CallRef, Command, Event, Object, Operation, QueueId, Table};
+
+use crate::order::Order;
+use crate::sequencer::Brief;
+
+#[derive(Default)]
+pub struct Activity {
+    queues: Table<QueueId, QueueActivity>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct QueueActivity {
+    /// The last call that flushed it, by any means.
+    pub flush: Option<CallRef>,
+    pub marker: Option<CallRef>,
+    pub barrier: Option<CallRef>,
+}
+
+impl Activity {
+    pub fn of(&self, queue: QueueId) -> QueueActivity {
+        self.queues.get(queue).copied().unwrap_or_default()
+    }
+
+    pub fn is_flushed(&self, command: &Command) -> bool {
+        self.queues.get(command.queue).and_then(|queue| queue.flush).is_some_and(|flush| flush.id >= command.call.id)
+    }
+
+    pub fn entered(&mut self, order: &Order, call: &Brief) {
+        let at = Some(call.at);
+        match &call.action {
+            Action::Flush(queue) | Action::Finish(queue) | Action::Release { object: Object::Queue(queue), .. } => {
+                self.queues.entry(*queue).flush = at;
+            }
+            Action::Wait(events) => {
+                let command = |event: &Event| order.node(*event)?.command.as_ref();
+                events.iter().filter_map(command).for_each(|command| self.queues.entry(command.queue).flush = at);
+            }
+            Action::Enqueue(command) if call.status == 0 => match command.operation {
+                _ if command.blocking => self.queues.entry(command.queue).flush = at,
+                Operation::Marker => self.queues.entry(command.queue).marker = at,
+                Operation::Barrier => self.queues.entry(command.queue).barrier = at,
+                _ => {}
+            },
+            _ => {}
+        }
+    }
+}

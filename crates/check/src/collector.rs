@@ -1,0 +1,170 @@
+//! Gathers findings, one for each cause.
+
+use std::sync::Arc;
+
+use clscope_model::{CallId, CallRef, Command, FunctionId, MemId, Model, Object, SiteId, text};
+use clscope_trace::Api;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{Certainty, Evidence, Finding, Occurrence, Rule, Severity, words};
+
+/// What makes two calls the same cause.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Place(Option<SiteId>, Api, Option<FunctionId>);
+
+impl From<&CallRef> for Place {
+    fn from(call: &CallRef) -> Self {
+        Self(call.site, call.api, None)
+    }
+}
+
+impl From<&Command> for Place {
+    fn from(command: &Command) -> Self {
+        Self(command.call.site, command.call.api, command.launch().map(|launch| launch.function))
+    }
+}
+
+/// One time that a rule was broken. It is cheap to make; the words come later, and only for the first.
+pub struct Sighting {
+    rule: Rule,
+    places: (Place, Option<Place>),
+    /// A call counts once for a finding, however many ways it breaks the rule.
+    trigger: CallId,
+    certainty: Certainty,
+    count: u64,
+    mem: Option<MemId>,
+    occurrence: Option<Occurrence>,
+}
+
+impl Sighting {
+    pub fn at_call(rule: Rule, call: &CallRef) -> Self {
+        let places = (call.into(), None);
+        Self { rule, places, trigger: call.id, certainty: Certainty::Certain, count: 1, mem: None, occurrence: None }
+    }
+
+    pub fn at_command(rule: Rule, command: &Command) -> Self {
+        let occurrence = Some(Occurrence { command: command.id, earlier: None, mem: None });
+        Self { places: (command.into(), None), occurrence, ..Self::at_call(rule, &command.call) }
+    }
+
+    pub fn after_call(mut self, call: &CallRef) -> Self {
+        self.places.1 = Some(call.into());
+        self
+    }
+
+    pub fn after(mut self, earlier: &Command) -> Self {
+        self.places.1 = Some(earlier.into());
+        self.occurrence = Some(match self.occurrence {
+            Some(occurrence) => Occurrence { earlier: Some(earlier.id), ..occurrence },
+            None => Occurrence { command: earlier.id, earlier: None, mem: None },
+        });
+        self
+    }
+
+    pub fn on(self, mem: Option<MemId>) -> Self {
+        Self { mem, ..self }
+    }
+
+    pub fn certain_if(self, is_certain: bool) -> Self {
+        Self { certainty: if is_certain { self.certainty } else { Certainty::Possible }, ..self }
+    }
+
+    pub fn times(self, count: u64) -> Self {
+        Self { count, ..self }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Wording {
+    pub message: String,
+    pub fix: String,
+    pub notes: Vec<String>,
+    pub sites: Vec<Evidence>,
+    /// For a race: the earlier and the later command, whose times may be still to come.
+    pub racers: Option<[Arc<Command>; 2]>,
+}
+
+#[derive(Clone)]
+struct Collected {
+    first: CallId,
+    last: CallId,
+    finding: Finding,
+    racers: Option<[Arc<Command>; 2]>,
+}
+
+#[derive(Clone, Default)]
+pub struct Collector {
+    findings: FxHashMap<(Rule, Place, Option<Place>), Collected>,
+    /// The roots of the objects on which commands race.
+    raced: FxHashSet<MemId>,
+    pub revision: u64,
+}
+
+impl Collector {
+    pub fn add(&mut self, model: &Model, sighting: Sighting, describe: impl FnOnce() -> Wording) {
+        let Sighting { rule, places: (a, b), trigger, certainty, count, mem, occurrence } = sighting;
+        // In a loop two commands race in both directions, and that is still one cause.
+        let key = (rule, b.map_or(a, |b| a.min(b)), b.map(|b| a.max(b)));
+        self.revision += 1;
+        if occurrence.is_some_and(|occurrence| occurrence.earlier.is_some()) {
+            self.raced.extend(mem.map(|mem| model.mems[mem].root));
+        }
+
+        if self.findings.get(&key).is_none_or(|old| certainty < old.finding.certainty) {
+            let Wording { message, fix, notes, mut sites, racers } = describe();
+            let created = mem.and_then(|mem| Some((mem, model.mems[mem].life.created?)));
+            if let Some((mem, created)) =
+                created.filter(|(_, created)| sites.iter().all(|site| site.call.id != created.id))
+            {
+                sites.push(words::call(created, format!("created {}", model.label(Object::Mem(mem)))));
+            }
+            let severity =
+                if certainty == Certainty::Certain { rule.severity() } else { rule.severity().max(Severity::Warning) };
+            let (first, last, count, occurrences) = match self.findings.remove(&key) {
+                Some(old) => (old.first, old.last, old.finding.count, old.finding.occurrences),
+                None => (trigger, CallId(u64::MAX), 0, Vec::new()),
+            };
+            let finding = Finding { rule, severity, certainty, count, message, fix, notes, sites, mem, occurrences };
+            self.findings.insert(key, Collected { first, last, finding, racers });
+        }
+
+        let collected = self.findings.get_mut(&key).expect("it was there, or has just been added");
+        if std::mem::replace(&mut collected.last, trigger) != trigger {
+            collected.finding.count += count;
+            if collected.finding.occurrences.len() < Finding::KEPT_OCCURRENCES {
+                collected.finding.occurrences.extend(occurrence.map(|occurrence| Occurrence { mem, ..occurrence }));
+            }
+        }
+    }
+
+    pub fn has(&self, rule: Rule) -> bool {
+        self.findings.keys().any(|(found, ..)| *found == rule)
+    }
+
+    pub fn has_race_on(&self, root: MemId) -> bool {
+        self.raced.contains(&root)
+    }
+
+    /// The most serious first, and then as they happened.
+    pub fn into_findings(self) -> Vec<Finding> {
+        let mut all: Vec<_> = self.findings.into_iter().collect();
+        all.sort_by_key(|(key, collected)| (collected.finding.severity, collected.first, *key));
+        let complete = |(_, mut collected): (_, Collected)| {
+            collected.finding.notes.extend(collected.racers.as_ref().and_then(this_run));
+            collected.finding
+        };
+        all.into_iter().map(complete).collect()
+    }
+}
+
+fn this_run([earlier, later]: &[Arc<Command>; 2]) -> Option<String> {
+    let (earlier, later) = (earlier.timing.get()?, later.timing.get()?);
+    let shared = earlier.ended.min(later.ended) - earlier.started.max(later.started);
+    Some(if shared > 0 {
+        format!("in this run the two overlapped for {}", text::duration(shared))
+    } else if later.ended <= earlier.started && later.started < earlier.started {
+        "in this run the later one ran first".to_owned()
+    } else {
+        format!("in this run the two happened to miss each other, by {}", text::duration(-shared))
+    })
+}

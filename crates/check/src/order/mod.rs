@@ -1,0 +1,299 @@
+//! The happens-before relation between commands.
+//!
+//! A command is *placed* once all that it waits for has been. Most are placed as they are enqueued. One behind a user
+//! event is placed when that event is set, and so follows all that the host knew by then. The order of placing is an
+//! order in which the commands could run, so a command need only be compared with those placed before it.
+
+mod chains;
+mod clock;
+
+use std::cell::{Cell, OnceCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use clscope_model::{Action, CallRef, Command, Event, Model, Operation, QueueId, Table};
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use self::chains::Chains;
+pub use self::chains::{Point, Witness};
+
+#[derive(Default)]
+pub struct Order {
+    chains: Chains,
+    queues: Table<QueueId, Queue>,
+    events: FxHashMap<Event, Rc<Node>>,
+    /// The commands that are not placed yet.
+    held: FxHashMap<Event, Held>,
+    /// The held commands that wait directly for each unplaced event.
+    waiters: FxHashMap<Event, Vec<Event>>,
+    /// Commands to be checked, as they are placed.
+    placed: VecDeque<Placed>,
+    /// Placed events whose waiters have not been told. A queue, since recursion would go as deep as a queue is long.
+    to_wake: VecDeque<Event>,
+}
+
+/// A command or a user event.
+pub struct Node {
+    pub event: Event,
+    /// The enqueue, or the creation of the user event.
+    pub call: CallRef,
+    pub command: Option<Arc<Command>>,
+    point: OnceCell<Point>,
+    /// It failed, or waits for something that did, so it may never have run.
+    is_void: Cell<bool>,
+}
+
+#[derive(Clone)]
+pub struct Placed {
+    pub command: Arc<Command>,
+    pub point: Point,
+}
+
+type Nodes = SmallVec<[Rc<Node>; 4]>;
+
+struct Held {
+    node: Rc<Node>,
+    predecessors: Nodes,
+    /// The ends of its queue, for a marker or barrier that waits for all of it.
+    ends: Vec<Point>,
+    unplaced: usize,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// What every new command follows: the last command if the queue is in order, and otherwise the last barrier.
+    gate: Option<Rc<Node>>,
+    /// Every placed command of the queue that is unfinished is one of these, or leads to one.
+    ends: Vec<Point>,
+    prune_at: usize,
+    /// The same for the held commands of an out-of-order queue.
+    held: Vec<Rc<Node>>,
+}
+
+impl Node {
+    pub fn point(&self) -> Option<&Point> {
+        self.point.get()
+    }
+
+    fn new(event: Event, call: CallRef, command: Option<Arc<Command>>) -> Rc<Self> {
+        Rc::new(Self { event, call, command, point: OnceCell::new(), is_void: Cell::new(false) })
+    }
+}
+
+impl Order {
+    pub fn node(&self, event: Event) -> Option<&Rc<Node>> {
+        self.events.get(&event)
+    }
+
+    pub fn forget(&mut self, event: Event) {
+        self.events.remove(&event);
+    }
+
+    /// Adds a command, which follows `also_after` as well as its own wait list.
+    pub fn enqueue(&mut self, model: &Model, command: &Arc<Command>, also_after: &[Event]) {
+        let node = Node::new(Event::Command(command.id), command.call, Some(command.clone()));
+        let queue = self.queues.entry(command.queue);
+        let is_in_order = model.queues[command.queue].is_in_order();
+        let mut predecessors: Nodes = queue.gate.iter().cloned().collect();
+        let listed = command.wait_list.iter().chain(also_after).filter_map(|event| self.events.get(event));
+        predecessors.extend(listed.cloned());
+        let mut ends = Vec::new();
+        if !is_in_order && command.waits_for_whole_queue() {
+            ends.clone_from(&queue.ends);
+            predecessors.extend(queue.held.drain(..).filter(|node| node.point().is_none()));
+        }
+        if is_in_order || matches!(command.operation, Operation::Barrier) {
+            queue.gate = Some(node.clone());
+        }
+        self.events.insert(node.event, node.clone());
+
+        let mut held = Held { node, predecessors, ends, unplaced: 0 };
+        for predecessor in held.predecessors.iter().filter(|predecessor| predecessor.point().is_none()) {
+            self.waiters.entry(predecessor.event).or_default().push(held.node.event);
+            held.unplaced += 1;
+        }
+        if held.unplaced == 0 {
+            return self.place(held);
+        }
+        if !is_in_order {
+            if queue.held.len() == queue.held.capacity() {
+                queue.held.retain(|node| node.point().is_none());
+                queue.held.reserve(queue.held.len());
+            }
+            queue.held.push(held.node.clone());
+        }
+        self.held.insert(held.node.event, held);
+    }
+
+    /// Commands that other threads put on an in-order queue during this one's enqueue may have gone in first. What
+    /// follows this command is therefore taken to follow them too, so that only what holds either way is reported.
+    pub fn end_enqueue(&mut self, model: &Model, command: &Command) {
+        let last = self.queues.entry(command.queue).gate.as_ref().filter(|last| last.point().is_some());
+        if let Some(last) =
+            last.filter(|last| last.call.id > command.call.id && model.queues[command.queue].is_in_order())
+        {
+            self.events.entry(Event::Command(command.id)).and_modify(|node| *node = last.clone());
+        }
+    }
+
+    pub fn create_user_event(&mut self, event: Event, call: CallRef) {
+        self.events.insert(event, Node::new(event, call, None));
+    }
+
+    pub fn set_user_event(&mut self, event: Event, has_failed: bool) {
+        if let Some(node) = self.events.get(&event).filter(|node| node.point().is_none()).cloned() {
+            node.is_void.set(has_failed);
+            self.place(Held { node, predecessors: Nodes::new(), ends: Vec::new(), unplaced: 0 });
+        }
+    }
+
+    pub fn fail(&mut self, event: Event) {
+        self.events.get(&event).inspect(|node| node.is_void.set(true));
+    }
+
+    fn place(&mut self, Held { node, predecessors, ends, unplaced }: Held) {
+        let queue = node.command.as_ref().map(|command| command.queue);
+        // Chains keep to one queue, so that a queue's ends are the ends of its own chains.
+        let may_extend = |other: &Node| queue.is_some() && other.command.as_ref().map(|command| command.queue) == queue;
+        let points = predecessors.iter().filter_map(|other| Some((other.point()?, may_extend(other))));
+        let is_downstream = |other: &Rc<Node>| {
+            let is_listed = node.command.as_ref().is_some_and(|command| command.wait_list.contains(&other.event));
+            other.is_void.get() && (is_listed || other.point().is_none_or(|point| !self.chains.is_waited(point)))
+        };
+        node.is_void.set(node.is_void.get() || predecessors.iter().any(is_downstream));
+        let point = self.chains.add(points.chain(ends.iter().map(|point| (point, true))));
+
+        if let Some(command) = &node.command {
+            let queue = self.queues.entry(command.queue);
+            if !ends.is_empty() || queue.ends.len() >= queue.prune_at {
+                queue
+                    .ends
+                    .retain(|end| self.chains.is_end(end) && !self.chains.is_waited(end) && !end.leads_to(&point));
+                queue.prune_at = 2 * queue.ends.len() + 8;
+            }
+            queue.ends.pop_if(|end| end.shares_chain(&point));
+            queue.ends.push(point.clone());
+            if unplaced == 0 && !node.is_void.get() {
+                self.placed.push_back(Placed { command: command.clone(), point: point.clone() });
+            }
+        }
+        let _ = node.point.set(point);
+        if !self.waiters.is_empty() {
+            self.to_wake.push_back(node.event);
+        }
+    }
+
+    /// The next command to have been placed that is fit to be checked.
+    pub fn next_placed(&mut self) -> Option<Placed> {
+        while self.placed.is_empty() {
+            for waiter in self.waiters.remove(&self.to_wake.pop_front()?).unwrap_or_default() {
+                let Some(held) = self.held.get_mut(&waiter) else { continue };
+                held.unplaced -= 1;
+                if held.unplaced == 0 {
+                    self.held.remove(&waiter).into_iter().for_each(|held| self.place(held));
+                }
+            }
+        }
+        self.placed.pop_front()
+    }
+
+    /// The host has learned that `event` has ended.
+    pub fn learn(&mut self, event: Event, witness: Witness) {
+        let Some(node) = self.events.get(&event).cloned() else { return };
+        // A held command can have ended only if it went into its queue before one that was enqueued at the same time.
+        // Its place is then a guess, so it is not checked.
+        if let Some(held) = self.held.remove(&node.event) {
+            self.place(held);
+        }
+        if let Some(point) = node.point() {
+            self.chains.learn(point, witness);
+        }
+    }
+
+    pub fn learn_point(&mut self, point: &Point) {
+        self.chains.learn(point, Witness::Wait);
+    }
+
+    /// `clFinish` has returned. Commands that were enqueued while it blocked may have been in time for it, and count.
+    pub fn finish(&mut self, queue: QueueId) {
+        self.queues.entry(queue).ends.drain(..).for_each(|end| self.chains.learn(&end, Witness::Wait));
+    }
+
+    #[inline]
+    pub fn is_waited(&self, point: &Point) -> bool {
+        self.chains.is_waited(point)
+    }
+
+    /// The best reason that the host has to think that `point` has ended.
+    pub fn witness(&self, point: &Point) -> Option<Witness> {
+        self.chains.witness(point)
+    }
+
+    pub fn has_seen(&self, node: &Node) -> bool {
+        node.point().is_some_and(|point| self.witness(point).is_some())
+    }
+
+    /// What puts `earlier` before `later`, which has just been placed. Queues and wait lists count as a wait.
+    #[inline]
+    pub fn between(&self, earlier: &Point, later: &Point) -> Option<Witness> {
+        if earlier.leads_to(later) { Some(Witness::Wait) } else { self.witness(earlier) }
+    }
+
+    /// The events that a blocking call or a poll is waiting for, where they are held or are named.
+    fn awaited_nodes(&self, action: &Action) -> Vec<&Rc<Node>> {
+        match action {
+            Action::Finish(queue) => {
+                self.queues.get(*queue).iter().flat_map(|queue| queue.gate.iter().chain(&queue.held)).collect()
+            }
+            Action::Wait(events) => events.iter().filter_map(|&event| self.node(event)).collect(),
+            Action::Poll { event, .. } => self.node(*event).into_iter().collect(),
+            Action::Enqueue(command) if command.blocking => self.node(Event::Command(command.id)).into_iter().collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether a blocking call or a poll cannot succeed before `node` has ended.
+    pub fn awaits(&self, action: &Action, node: &Node) -> bool {
+        let is_on_queue = |queue| node.command.as_ref().is_some_and(|command| command.queue == queue);
+        let Some(point) = node.point() else {
+            return self.unplaced_behind(self.awaited_nodes(action)).any(|other| other.event == node.event);
+        };
+        match action {
+            Action::Finish(queue) => {
+                is_on_queue(*queue)
+                    || self.queues.get(*queue).is_some_and(|queue| queue.ends.iter().any(|end| point.leads_to(end)))
+            }
+            _ => {
+                self.awaited_nodes(action).iter().filter_map(|other| other.point()).any(|end| point.is_or_leads_to(end))
+            }
+        }
+    }
+
+    /// The user events, not yet set, that a blocking call is behind.
+    pub fn unset_events_behind(&self, action: &Action) -> Vec<&Rc<Node>> {
+        self.unplaced_behind(self.awaited_nodes(action)).filter(|node| node.command.is_none()).collect()
+    }
+
+    /// Those of `nodes` that are unplaced, and all that is unplaced behind them.
+    fn unplaced_behind<'a>(&'a self, mut nodes: Vec<&'a Rc<Node>>) -> impl Iterator<Item = &'a Rc<Node>> {
+        let mut visited = FxHashSet::default();
+        std::iter::from_fn(move || {
+            loop {
+                let node = nodes.pop()?;
+                if node.point().is_none() && visited.insert(node.event) {
+                    nodes.extend(self.held.get(&node.event).iter().flat_map(|held| &held.predecessors));
+                    return Some(node);
+                }
+            }
+        })
+    }
+
+    /// Each held command, with the unplaced events that it waits for directly. They come in no order.
+    pub fn held_commands(&self) -> impl Iterator<Item = (&Arc<Command>, impl Iterator<Item = &Rc<Node>>)> {
+        self.held.values().filter_map(|held| {
+            Some((held.node.command.as_ref()?, held.predecessors.iter().filter(|node| node.point().is_none())))
+        })
+    }
+}

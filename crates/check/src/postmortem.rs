@@ -1,0 +1,72 @@
+//! What a program was in the middle of when it crashed, hung or was killed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use clscope_model::{CallRef, Command, Event, Model, Object, Time};
+use clscope_trace::Outcome;
+use rustc_hash::FxHashMap;
+
+use crate::activity::Activity;
+use crate::order::Order;
+use crate::words;
+
+pub struct Postmortem {
+    /// With how long each had been going on.
+    pub calls_in_flight: Vec<(CallRef, Time)>,
+    /// Oldest first, each with a sentence on what it was waiting for.
+    pub unfinished: Vec<(Arc<Command>, String)>,
+}
+
+impl Postmortem {
+    pub(crate) fn of(model: &Model, order: &Order, activity: &Activity) -> Option<Self> {
+        let is_abrupt =
+            |process| model.processes[process].exit_status.is_none() && model.processes[process].lost.is_none();
+        let in_flight = model.calls_in_flight().filter(|call| is_abrupt(call.process));
+        let calls_in_flight: Vec<_> = in_flight.map(|call| (call.at, model.now - call.at.entered)).collect();
+        if calls_in_flight.is_empty() && !matches!(model.outcome, Some(Outcome::Signalled(_))) {
+            return None;
+        }
+
+        let mut gates = FxHashMap::default();
+        let mut commands = BTreeMap::new();
+        for (command, mut unplaced) in order.held_commands() {
+            commands.insert(command.id, command);
+            gates.extend(unplaced.find(|node| node.command.is_none()).map(|gate| (command.id, gate)));
+        }
+        let is_unseen =
+            |command: &&Arc<Command>| order.node(Event::Command(command.id)).is_some_and(|node| !order.has_seen(node));
+        let blocked = model.calls_in_flight().filter_map(|call| call.command());
+        commands.extend(model.untimed_commands().chain(blocked).filter(is_unseen).map(|command| (command.id, command)));
+        commands.retain(|_, command| is_abrupt(model.queues[command.queue].process));
+
+        let mut holding_back = FxHashMap::default();
+        let mut unfinished = Vec::new();
+        for &command in commands.values() {
+            let listed = command.wait_list.iter().find_map(|event| match event {
+                Event::Command(id) => commands.get(id),
+                Event::User(_) => None,
+            });
+            let state = if let Some(gate) = gates.get(&command.id) {
+                let label = model.label(Object::Event(gate.event));
+                format!("waits for {label}, which was created{} and never set", words::at(model, &gate.call))
+            } else if let Some(other) = listed.or(holding_back.get(&command.queue)) {
+                format!("waits for {}", words::name_at(model, other))
+            } else if activity.is_flushed(command) {
+                "was running, or was free to".to_owned()
+            } else {
+                "had not been flushed, and was not seen to end".to_owned()
+            };
+            if model.queues[command.queue].is_in_order()
+                || matches!(command.operation, clscope_model::Operation::Barrier)
+            {
+                holding_back.insert(command.queue, command);
+            }
+            unfinished.push((
+                command.clone(),
+                format!("{} on queue {} {state}", words::name_at(model, command), command.queue),
+            ));
+        }
+        Some(Self { calls_in_flight, unfinished })
+    }
+}

@@ -1,0 +1,69 @@
+//! What to say about a failed call.
+
+use clscope_model::{Action, Argument, Call, Model, Object};
+use clscope_trace::Api;
+use clscope_trace::api::Role;
+use clscope_trace::cl::*;
+
+const MAX_LOG_LINES: usize = 20;
+
+pub fn notes(model: &Model, call: &Call) -> Vec<String> {
+    let arguments = model.describe_arguments(call.process, &call.args());
+    let inputs = call.at.api.signature().params.iter().zip(arguments).filter(|(param, _)| !param.ty.is_output());
+    let inputs: Vec<_> = inputs.map(|(_, (name, value))| format!("{name} = {value}")).collect();
+    let mut notes = vec![format!("it was given {}", inputs.join(", "))];
+
+    if let Some(launch) = call.command().and_then(|command| command.launch()) {
+        let unset = launch.arguments.iter().enumerate().filter(|(_, argument)| **argument == Argument::Unset);
+        let function = &model.functions[launch.function];
+        notes.extend(unset.map(|(index, _)| format!("argument `{}` was never set", function.parameter_name(index))));
+    }
+    let program = if let Action::Create(linked) = &call.action { linked.first().copied() } else { call.subject };
+    if let (Role::Build, Some(Object::Program(program))) = (call.at.api.role(), program) {
+        let log = model.programs[program].builds.iter().map(|build| build.log.trim()).find(|log| !log.is_empty());
+        notes.extend(log.map(|log| {
+            let more = if log.lines().count() > MAX_LOG_LINES { "\n…" } else { "" };
+            format!("the build log says:\n{}{more}", log.lines().take(MAX_LOG_LINES).collect::<Vec<_>>().join("\n"))
+        }));
+    }
+    notes
+}
+
+pub fn fix(api: Api, status: i32) -> String {
+    let remedy = match status {
+        _ if api == Api::clSetUserEventStatus && status != CL_INVALID_OPERATION => {
+            "expect the waits behind a cancelled user event to fail"
+        }
+        CL_INVALID_OPERATION if api == Api::clSetUserEventStatus => "set a user event only once",
+        CL_BUILD_PROGRAM_FAILURE | CL_COMPILE_PROGRAM_FAILURE | CL_LINK_PROGRAM_FAILURE => {
+            "mend what the build log names"
+        }
+        CL_INVALID_VALUE if api.role() == Role::Build => {
+            "pass user data only with a callback, and devices only with their count"
+        }
+        CL_INVALID_VALUE if api.role() == Role::Enqueue => {
+            "keep the region inside the object, and pass no null pointer"
+        }
+        CL_INVALID_BUILD_OPTIONS | CL_INVALID_COMPILER_OPTIONS | CL_INVALID_LINKER_OPTIONS => "correct the options",
+        CL_INVALID_PROGRAM_EXECUTABLE => "build the program for this device first",
+        CL_INVALID_KERNEL_NAME => "use the name of a kernel that the program defines",
+        CL_INVALID_KERNEL_ARGS => "set every argument before the launch",
+        CL_INVALID_ARG_INDEX => "count arguments from 0, as the kernel declares them",
+        CL_INVALID_ARG_SIZE => "pass the size of the parameter's type, which is sizeof(cl_mem) for a buffer",
+        CL_INVALID_WORK_GROUP_SIZE | CL_INVALID_WORK_ITEM_SIZE => {
+            "choose a local size that divides the global size and is within CL_KERNEL_WORK_GROUP_SIZE, or pass NULL"
+        }
+        CL_INVALID_BUFFER_SIZE => "ask for more than 0 bytes and at most CL_DEVICE_MAX_MEM_ALLOC_SIZE",
+        CL_INVALID_HOST_PTR => {
+            "pass a host pointer exactly when the flags have CL_MEM_USE_HOST_PTR or CL_MEM_COPY_HOST_PTR"
+        }
+        CL_MISALIGNED_SUB_BUFFER_OFFSET => "align the origin to CL_DEVICE_MEM_BASE_ADDR_ALIGN",
+        CL_MEM_COPY_OVERLAP => "copy through a second buffer",
+        CL_INVALID_EVENT_WAIT_LIST => "list only valid events, and pass NULL with a count of 0",
+        CL_INVALID_CONTEXT => "use objects of one context together",
+        CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY => "release what is no longer needed, or ask for less",
+        CL_OUT_OF_RESOURCES => "look for a kernel that reaches out of bounds or needs too much of the device",
+        _ => return format!("check what {} returns; the specification lists the causes of this error", api.name()),
+    };
+    format!("{remedy}, and check the status")
+}

@@ -1,0 +1,231 @@
+//! A call or a command failed. Each root cause is reported once, with what failed because of it.
+
+mod advice;
+mod attempt;
+
+use clscope_model::{Action, CallRef, Object, Table, ThreadId, status_name, text};
+use clscope_trace::api::{Kind, Role, Type};
+use clscope_trace::cl::*;
+use clscope_trace::{Api, Handle};
+use rustc_hash::FxHashMap;
+
+use self::attempt::Attempt;
+use super::*;
+use crate::collector::Place;
+use crate::{Evidence, Rule, words};
+
+const MAX_CONSEQUENCES_SHOWN: usize = 3;
+const MAX_RETRYABLE: usize = 64;
+
+#[derive(Default)]
+pub struct ApiError {
+    causes: Vec<Cause>,
+    by_place: FxHashMap<(Place, i32), usize>,
+    /// The failures of each thread that a retry can still make good: those since it last went on to other work.
+    retryable: Table<ThreadId, Vec<(Attempt, usize)>>,
+    /// What a cause left unusable, and the kinds of handle that a cause failed to produce.
+    broken: FxHashMap<Object, usize>,
+    missing: FxHashMap<(ProcessId, Kind), usize>,
+}
+
+struct Cause {
+    site: Evidence,
+    message: String,
+    status: i32,
+    notes: Vec<String>,
+    /// How often it happened and was not made good.
+    count: u64,
+    consequences: Vec<Evidence>,
+    consequence_count: u64,
+}
+
+fn is_probe(call: &Call) -> bool {
+    call.at.api.role() == Role::Query
+        || (call.at.api == Api::clCreateContextFromType
+            && matches!(call.status, CL_DEVICE_NOT_FOUND | CL_DEVICE_NOT_AVAILABLE | CL_INVALID_PLATFORM))
+}
+
+impl ApiError {
+    fn add_cause(
+        &mut self,
+        place: Place,
+        status: i32,
+        count: u64,
+        describe: impl FnOnce() -> (Evidence, String, Vec<String>),
+    ) -> usize {
+        let index = *self.by_place.entry((place, status)).or_insert_with(|| {
+            let (site, message, notes) = describe();
+            self.causes.push(Cause {
+                site,
+                message,
+                status,
+                notes,
+                count: 0,
+                consequences: Vec::new(),
+                consequence_count: 0,
+            });
+            self.causes.len() - 1
+        });
+        self.causes[index].count += count;
+        index
+    }
+
+    fn add_consequence(&mut self, index: usize, call: CallRef, status: i32) {
+        let cause = &mut self.causes[index];
+        // A failure that seemed to have been made good was not, if more follow from it.
+        cause.count = cause.count.max(1);
+        cause.consequence_count += 1;
+        let is_new = cause.consequences.iter().all(|shown| Place::from(&shown.call) != Place::from(&call));
+        if is_new && cause.consequences.len() < MAX_CONSEQUENCES_SHOWN {
+            cause.consequences.push(words::call(call, format!("then failed with {}", status_name(status))));
+        }
+    }
+
+    /// The earlier failure that explains this one.
+    fn cause_of(&self, model: &Model, call: &Call) -> Option<usize> {
+        let missing = |kind| self.missing.get(&(call.process, kind)).copied();
+        let args = call.args();
+        let by_argument = call.at.api.signature().params.iter().zip(args.values).find_map(|(param, value)| {
+            value.handles().find_map(|handle| match model.resolve(call.process, handle) {
+                Some(object) => self.broken.get(&object).copied().filter(|_| follows_from_broken(call)),
+                None => missing(param.ty.kind()?).filter(|_| matches!(handle, Handle::Null | Handle::Unknown { .. })),
+            })
+        });
+        by_argument.or(match call.status {
+            CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST | CL_INVALID_EVENT_WAIT_LIST | CL_INVALID_EVENT => {
+                missing(Kind::Event)
+            }
+            CL_INVALID_MEM_OBJECT if call.at.api == Api::clSetKernelArg => missing(Kind::Mem),
+            _ => None,
+        })
+    }
+
+    fn fail(&mut self, model: &Model, call: &Call) {
+        let index = match self.cause_of(model, call) {
+            Some(index) => {
+                self.add_consequence(index, call.at, call.status);
+                index
+            }
+            None => {
+                let place = call.command().map_or((&call.at).into(), |command| Place::from(&**command));
+                let index = self.add_cause(place, call.status, 1, || describe(model, call));
+                let retryable = self.retryable.entry(call.at.thread);
+                retryable.truncate(MAX_RETRYABLE - 1);
+                retryable.push((Attempt::of(model, call), index));
+                index
+            }
+        };
+        let signature = call.at.api.signature();
+        let lacking = signature.returns.kind().or(signature.position_of(Type::EventOut).map(|_| Kind::Event));
+        self.missing.extend(lacking.map(|kind| ((call.process, kind), index)));
+        let mapped = call.command().and_then(|command| command.mapping()?.mem).map(Object::Mem);
+        let broken = match (&call.action, signature.role) {
+            (Action::Create(linked), _) => linked.first().copied(),
+            (_, Role::Build | Role::Set) => {
+                call.subject.filter(|object| matches!(object, Object::Program(_) | Object::Kernel(_)))
+            }
+            _ => mapped,
+        };
+        self.broken.extend(broken.map(|object| (object, index)));
+    }
+
+    fn succeed(&mut self, model: &Model, call: &Call) {
+        let Some(retryable) = self.retryable.get(call.at.thread).filter(|retryable| !retryable.is_empty()) else {
+            return;
+        };
+        let (attempt, role) = (Attempt::of(model, call), call.at.api.role());
+        let made_good: Vec<_> = retryable
+            .iter()
+            .filter(|(failed, _)| failed.is_made_good_by(attempt, role))
+            .map(|(_, index)| *index)
+            .collect();
+        for &index in &made_good {
+            self.causes[index].count = self.causes[index].count.saturating_sub(1);
+        }
+        self.broken.retain(|object, index| !(made_good.contains(index) && Some(*object) == call.subject));
+        self.retryable[call.at.thread]
+            .retain(|(failed, _)| role != Role::Enqueue && !failed.is_made_good_by(attempt, role));
+    }
+}
+
+/// Whether a failure is what comes of using a program that was not built, a kernel that lacks an argument, or a map that
+/// was refused.
+fn follows_from_broken(call: &Call) -> bool {
+    matches!(call.status, CL_INVALID_PROGRAM_EXECUTABLE | CL_INVALID_KERNEL_ARGS)
+        || matches!(
+            call.at.api,
+            Api::clCreateKernel | Api::clCreateKernelsInProgram | Api::clLinkProgram | Api::clEnqueueUnmapMemObject
+        )
+}
+
+impl Detector for ApiError {
+    fn returned(&mut self, context: &mut Context<'_>, call: &Call) {
+        let model = context.model;
+        match call.action {
+            // Cancelling is no fault, unless the program then trips over it.
+            Action::SetUserEvent { status: status @ ..0, .. } if !call.failed() => {
+                let site = words::call(call.at, format!("set the status {}", status_name(status)));
+                let index = self.add_cause((&call.at).into(), status, 0, || {
+                    (site, "a user event was set to an error".to_owned(), Vec::new())
+                });
+                self.missing.insert((call.process, Kind::Event), index);
+            }
+            _ if !call.failed() => return self.succeed(model, call),
+            _ if is_probe(call) || !call.stale.is_empty() => return,
+            _ => self.fail(model, call),
+        }
+        context.findings.revision += 1;
+    }
+
+    fn command_failed(&mut self, context: &mut Context<'_>, command: &Command, status: i32) {
+        let (model, key) = (context.model, (context.process_of(command), Kind::Event));
+        let is_asynchronous = |index: &usize| {
+            let site = &self.causes[*index].site;
+            site.call.api == Api::clSetUserEventStatus || site.command.is_some_and(|failed| failed != command.id)
+        };
+        // A cancelled command is what its user event's setter asked for.
+        match self.missing.get(&key).copied().filter(is_asynchronous) {
+            Some(index) if self.causes[index].site.command.is_none() => {}
+            Some(index) => self.add_consequence(index, command.call, status),
+            None => {
+                let index = self.add_cause(command.into(), status, 1, || {
+                    let message =
+                        format!("{} failed on the device with {}", words::name(model, command), status_name(status));
+                    (words::command(command, "was enqueued, and failed later"), message, Vec::new())
+                });
+                self.missing.insert(key, index);
+            }
+        }
+        context.findings.revision += 1;
+    }
+
+    fn conclude(&self, context: &mut Context<'_>, _: bool) {
+        for cause in self.causes.iter().filter(|cause| cause.count > 0) {
+            context.report(Sighting::at_call(Rule::ApiError, &cause.site.call).times(cause.count), || {
+                let mut notes = cause.notes.clone();
+                if cause.consequence_count > cause.consequences.len() as u64 {
+                    notes.push(format!(
+                        "in all, {} failed because of it",
+                        text::counted(cause.consequence_count, "later call")
+                    ));
+                }
+                let sites = std::iter::once(&cause.site).chain(&cause.consequences).cloned().collect();
+                Wording {
+                    message: cause.message.clone(),
+                    fix: advice::fix(cause.site.call.api, cause.status),
+                    notes,
+                    sites,
+                    racers: None,
+                }
+            });
+        }
+    }
+}
+
+fn describe(model: &Model, call: &Call) -> (Evidence, String, Vec<String>) {
+    let (name, status) = (call.at.api.name(), status_name(call.status));
+    let launch = call.command().and_then(|command| command.launch());
+    let site =
+        Evidence { kernel: launch.map(|launch| launch.function), ..words::call(call.at, format!("returned {status}")) };
+    (site, format!("{name} failed with {status}"), advice::notes(model, call))
+}

@@ -1,0 +1,84 @@
+//! Objects from one site keep piling up.
+
+use clscope_model::{Action, CallRef, Lifetime, text};
+use clscope_trace::api::Kind;
+use rustc_hash::FxHashMap;
+
+use super::*;
+use crate::collector::Place;
+use crate::{Rule, words};
+
+/// The fewest objects from one site that count as a pile.
+const MIN_LIVE: u64 = 100;
+/// Objects that were made in fewer rounds of work than this are a pool, which may well live until the end.
+const MIN_ROUNDS: u64 = 50;
+
+#[derive(Default)]
+pub struct Leak {
+    launches_and_waits: u64,
+    /// By site: how many of its creations followed new work, and the count of work at the last.
+    rounds: FxHashMap<Place, (u64, u64)>,
+}
+
+impl Detector for Leak {
+    fn returned(&mut self, _: &mut Context<'_>, call: &Call) {
+        match &call.action {
+            Action::Create(_) => {
+                let (rounds, work) = self.rounds.entry((&call.at).into()).or_default();
+                *rounds += u64::from(std::mem::replace(work, self.launches_and_waits) != self.launches_and_waits);
+            }
+            Action::Enqueue(command) if command.is_blocking_write() => {}
+            Action::Enqueue(command) if command.launch().is_some() => self.launches_and_waits += 1,
+            _ => self.launches_and_waits += u64::from(call.is_blocking()),
+        }
+    }
+
+    fn conclude(&self, context: &mut Context<'_>, is_finished: bool) {
+        if !is_finished {
+            return;
+        }
+        let model = context.model;
+        let mut piles: FxHashMap<Place, (CallRef, Kind, u64)> = FxHashMap::default();
+        let mut count = |kind, life: &Lifetime| {
+            if let Some(created) = life.created.filter(|_| life.references > 0) {
+                let (first, _, live) = piles.entry((&created).into()).or_insert((created, kind, 0));
+                *first = std::cmp::min_by_key(*first, created, |call| call.id);
+                *live += 1;
+            }
+        };
+        model.held_events().for_each(|(_, life)| count(Kind::Event, life));
+        model.mems.iter().for_each(|(_, mem)| count(Kind::Mem, &mem.life));
+        model.kernels.iter().for_each(|(_, kernel)| count(Kind::Kernel, &kernel.life));
+        model.programs.iter().for_each(|(_, program)| count(Kind::Program, &program.life));
+        model.queues.iter().for_each(|(_, queue)| count(Kind::Queue, &queue.life));
+        model.samplers.iter().for_each(|(_, life)| count(Kind::Sampler, life));
+        model.contexts.iter().for_each(|(_, life)| count(Kind::Context, life));
+
+        for (place, (first, kind, live)) in piles {
+            let is_pool = self.rounds.get(&place).is_some_and(|&(rounds, _)| rounds < MIN_ROUNDS);
+            if live < MIN_LIVE || is_pool || !context.is_whole(model.threads[first.thread].process) {
+                continue;
+            }
+            let (noun, release) = match kind {
+                Kind::Event => ("event", "clReleaseEvent, or pass NULL where no event is needed"),
+                Kind::Mem if first.api == clscope_trace::Api::clSVMAlloc => ("SVM allocation", "clSVMFree"),
+                Kind::Mem => ("memory object", "clReleaseMemObject"),
+                Kind::Kernel => ("kernel", "clReleaseKernel"),
+                Kind::Program => ("program", "clReleaseProgram"),
+                Kind::Queue => ("queue", "clReleaseCommandQueue"),
+                Kind::Sampler => ("sampler", "clReleaseSampler"),
+                _ => ("context", "clReleaseContext"),
+            };
+            context.report(Sighting::at_call(Rule::Leak, &first).times(live), || Wording {
+                message: format!(
+                    "{} from one call to {} are never released",
+                    text::counted(live, noun),
+                    first.api.name()
+                ),
+                fix: format!("when each has served, call {release}"),
+                sites: vec![words::call(first, "makes them")],
+                ..Wording::default()
+            });
+        }
+    }
+}

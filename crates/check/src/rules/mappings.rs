@@ -1,0 +1,116 @@
+//! The maps that are open, or whose unmap the host has not waited for. Both rules on maps work from them.
+
+use std::sync::Arc;
+
+use clscope_model::{Access, Action, CommandId, MemId, Mode, Operation, Table, Target};
+use clscope_trace::cl::{CL_INVALID_OPERATION, CL_MAP_FAILURE};
+use rustc_hash::FxHashSet;
+
+use super::*;
+use crate::history::{MAX_KEPT, Side};
+use crate::order::{Point, Witness};
+
+#[derive(Default)]
+pub struct Mappings {
+    /// By root.
+    live: Table<MemId, Vec<Live>>,
+    /// Maps behind a user event whose unmap did not wait for them.
+    unmapped_early: FxHashSet<CommandId>,
+}
+
+pub struct Live {
+    /// Its access is the mapped region, as a write if the host may write it.
+    pub map: Side,
+    pub mem: MemId,
+    pub unmap: Option<Placed>,
+}
+
+impl Live {
+    /// `None` for maps that oblige nobody to keep off: those of fine-grained or system SVM.
+    fn new(model: &Model, command: &Arc<Command>) -> Option<Self> {
+        let mapping = command.mapping()?;
+        let mem = mapping.mem.filter(|&mem| !model.mems[mem].is_fine_grained())?;
+        let mode = if mapping.for_writing { Mode::ReadWrite } else { Mode::Read };
+        let access = Access { target: Target::Mem(mem), region: mapping.region, mode, certain: true, argument: None };
+        Some(Self { map: Side { command: command.clone(), access }, mem, unmap: None })
+    }
+
+    /// What puts its unmap before a command that has just been placed.
+    pub fn ends_before(&self, order: &Order, later: &Point) -> Option<Witness> {
+        order.between(&self.unmap.as_ref()?.point, later)
+    }
+
+    /// The command that must end before others may use the object: the unmap, or the map while there is none.
+    pub fn last_side(&self) -> Side {
+        Side {
+            command: self.unmap.as_ref().map_or(&self.map.command, |unmap| &unmap.command).clone(),
+            access: self.map.access,
+        }
+    }
+}
+
+impl Mappings {
+    fn of(&mut self, context: &Context<'_>, mem: MemId) -> &mut Vec<Live> {
+        let list = self.live.entry(context.model.mems[mem].root);
+        list.retain(|live| live.unmap.as_ref().is_none_or(|unmap| !context.order.is_waited(&unmap.point)));
+        list
+    }
+
+    fn map(&mut self, context: &mut Context<'_>, history: &mut History, placed: &Placed) {
+        let Some(new) = Live::new(context.model, &placed.command) else { return };
+        if self.unmapped_early.remove(&placed.command.id) {
+            return;
+        }
+        use_while_mapped::check_map(context, history, placed, &new);
+        let list = self.of(context, new.mem);
+        list.iter().for_each(|old| overlapping_maps::check(context, old, &new, Some(&placed.point)));
+        // Whatever would meet an earlier map of the same bytes that has ended meets this one too.
+        list.retain(|old| {
+            let is_covered = old.mem == new.mem && new.map.access.region.covers(&old.map.access.region);
+            let is_as_strict = new.map.access.mode.writes() || !old.map.access.mode.writes();
+            !(is_covered && is_as_strict && old.unmap.as_ref().is_some_and(|unmap| unmap.point.leads_to(&placed.point)))
+        });
+        if list.len() >= MAX_KEPT {
+            list.remove(list.iter().position(|old| old.unmap.is_some()).unwrap_or(0));
+            history.evicted += 1;
+        }
+        list.push(new);
+    }
+
+    fn unmap(&mut self, context: &Context<'_>, placed: &Placed, map: &Arc<Command>) {
+        let Some(mem) = Live::new(context.model, map).map(|live| live.mem) else { return };
+        match self.of(context, mem).iter_mut().rfind(|live| live.map.command.id == map.id) {
+            Some(live) => live.unmap = Some(placed.clone()),
+            None => _ = self.unmapped_early.insert(map.id),
+        }
+    }
+}
+
+impl Detector for Mappings {
+    fn step(&mut self, context: &mut Context<'_>, _: &mut History, step: &Step) {
+        if let Step::Entered(call) = step
+            && let (Action::Enqueue(command), CL_INVALID_OPERATION | CL_MAP_FAILURE) = (&call.action, call.status)
+            && let Some(refused) = Live::new(context.model, command)
+        {
+            self.of(context, refused.mem).iter().for_each(|old| overlapping_maps::check(context, old, &refused, None));
+        }
+    }
+
+    fn placed(&mut self, context: &mut Context<'_>, history: &mut History, placed: &Placed) {
+        match &placed.command.operation {
+            Operation::Map(_) => self.map(context, history, placed),
+            Operation::Unmap(Some(map)) => self.unmap(context, placed, map),
+            Operation::Unmap(None) | Operation::FreeSvm => {}
+            _ if self.live.is_empty() => {}
+            _ => {
+                for (access, mem) in
+                    placed.command.accesses.iter().filter_map(|access| Some((access, access.target.mem()?)))
+                {
+                    self.of(context, mem)
+                        .iter()
+                        .for_each(|live| use_while_mapped::check_use(context, live, placed, access));
+                }
+            }
+        }
+    }
+}

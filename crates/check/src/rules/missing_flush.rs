@@ -1,0 +1,264 @@
+//! The host blocks on, keeps polling, or awaits the callback of work that needs a queue which nobody flushed.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use clscope_model::{Action, CallRef, Event, Object, QueueId, ThreadId, Time};
+use clscope_trace::cl::{CL_COMPLETE, CL_SUCCESS};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::*;
+use crate::order::Node;
+use crate::sequencer::Brief;
+use crate::{Rule, words};
+
+/// The most waiters, and the most callbacks, that are remembered for one unflushed queue.
+const MAX_PER_QUEUE: usize = 16;
+/// A wait on the program's own condition variable cannot be seen. A thread is taken to have waited for a callback if it
+/// was silent for this long until the callback came, and called again within half as long after it.
+const MIN_SILENCE_NS: Time = 15_000_000;
+
+#[derive(Default)]
+pub struct MissingFlush {
+    /// By the producer's queue.
+    needs: FxHashMap<QueueId, Vec<Need>>,
+    callbacks: FxHashMap<QueueId, Vec<Callback>>,
+    /// The events that were found unfinished since the last enqueue.
+    polled: FxHashSet<Event>,
+    /// By thread: the event callback that it is in, and that callback's command.
+    running: FxHashMap<ThreadId, (CallRef, Arc<Command>)>,
+    /// By thread: its last step, while a callback is pending.
+    last_steps: FxHashMap<ThreadId, Time>,
+}
+
+/// Something that cannot end before a command of another, unflushed, queue has.
+struct Need {
+    consumer: Rc<Node>,
+    producer: Arc<Command>,
+}
+
+/// A callback on a command that had not been flushed.
+struct Callback {
+    registered: CallRef,
+    command: Arc<Command>,
+    ran: Option<Time>,
+}
+
+fn unflushed(context: &Context<'_>, event: Event) -> Option<Arc<Command>> {
+    let node = context.order.node(event).filter(|node| !context.order.has_seen(node))?;
+    node.command.clone().filter(|command| !context.activity.is_flushed(command))
+}
+
+impl MissingFlush {
+    fn need(&mut self, model: &Model, consumer: &Rc<Node>, producer: Arc<Command>) {
+        let needs = self.needs.entry(producer.queue).or_default();
+        let queue = |node: &Node| {
+            node.command.as_ref().map(|command| command.queue).filter(|&queue| model.queues[queue].is_in_order())
+        };
+        // On an in-order queue the first waiter stands for those behind it.
+        if needs.len() < MAX_PER_QUEUE
+            && (queue(consumer).is_none() || needs.iter().all(|need| queue(&need.consumer) != queue(consumer)))
+        {
+            needs.push(Need { consumer: consumer.clone(), producer });
+        }
+    }
+
+    fn enter(&mut self, context: &mut Context<'_>, call: &Brief) {
+        let (model, order) = (context.model, context.order);
+        if !self.callbacks.is_empty() {
+            self.follow_callbacks(context, call);
+        }
+        match &call.action {
+            Action::Enqueue(command) if call.status == CL_SUCCESS => {
+                self.polled.clear();
+                let producers = command.wait_list.iter().filter_map(|&event| unflushed(context, event));
+                for producer in producers.filter(|producer| producer.queue != command.queue) {
+                    order.node(Event::Command(command.id)).inspect(|consumer| self.need(model, consumer, producer));
+                }
+            }
+            &Action::SetCallback { event, on_status: CL_COMPLETE } => {
+                let Some(command) = unflushed(context, event) else { return };
+                self.last_steps.insert(call.at.thread, call.at.entered);
+                let callbacks = self.callbacks.entry(command.queue).or_default();
+                callbacks.truncate(MAX_PER_QUEUE - 1);
+                callbacks.push(Callback { registered: call.at, command, ran: None });
+            }
+            &Action::EventCallback { event, on_status: CL_COMPLETE, .. } => {
+                let Some(command) = order.node(event).and_then(|node| node.command.clone()) else { return };
+                let callbacks = self.callbacks.get_mut(&command.queue).into_iter().flatten();
+                callbacks
+                    .filter(|callback| callback.command.id == command.id)
+                    .for_each(|callback| callback.ran = Some(call.at.entered));
+                self.running.insert(call.at.thread, (call.at, command));
+            }
+            &Action::SetUserEvent { event, .. } => {
+                let running = self
+                    .running
+                    .get(&call.at.thread)
+                    .filter(|(callback, _)| Some(*callback) == call.within_event_callback);
+                let producer =
+                    running.map(|(_, command)| command.clone()).filter(|command| !context.activity.is_flushed(command));
+                if let Some((gate, producer)) = order.node(event).zip(producer) {
+                    self.need(model, gate, producer);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Reports the callbacks that `call`'s thread has been waiting for, and forgets those that have been flushed.
+    fn follow_callbacks(&mut self, context: &mut Context<'_>, call: &Brief) {
+        if call.within_event_callback.is_some() || matches!(call.action, Action::EventCallback { .. }) {
+            return;
+        }
+        let since = self.last_steps.insert(call.at.thread, call.at.entered).unwrap_or(call.at.entered);
+        self.callbacks.retain(|_, callbacks| {
+            callbacks.retain(|callback| {
+                let is_flushed = context.activity.is_flushed(&callback.command);
+                let has_waited = callback.ran.is_some_and(|ran| match call.action {
+                    Action::Flush(_) => false,
+                    // A queue that is flushed only as it is thrown away, after the callback, was never meant to be.
+                    Action::Release { object: Object::Queue(_), last: true } if is_flushed => true,
+                    _ => {
+                        callback.registered.thread == call.at.thread
+                            && ran - since >= MIN_SILENCE_NS
+                            && call.at.entered - ran < (ran - since) / 2
+                    }
+                });
+                if has_waited {
+                    report_callback(context, callback);
+                }
+                !has_waited && !is_flushed
+            });
+            !callbacks.is_empty()
+        });
+    }
+
+    fn poll(&mut self, context: &mut Context<'_>, call: &Brief, event: Event, status: i32) {
+        let is_again = if status > CL_COMPLETE { !self.polled.insert(event) } else { self.polled.remove(&event) };
+        if !is_again {
+            return;
+        }
+        let command = context.order.node(event).and_then(|node| node.command.as_ref());
+        if let Some(command) = command.filter(|command| !context.activity.is_flushed(command)) {
+            report(context, call.at, "keeps polling", command, None);
+        }
+        self.report_awaited(context, call.at, &call.action, "keeps polling");
+    }
+
+    fn report_awaited(&self, context: &mut Context<'_>, call: CallRef, action: &Action, verb: &str) {
+        let mut needs: Vec<_> =
+            self.needs.values().flatten().filter(|need| !context.activity.is_flushed(&need.producer)).collect();
+        needs.sort_by_key(|need| need.producer.id);
+        for need in needs {
+            if context.order.awaits(action, &need.consumer) {
+                report(context, call, verb, &need.producer, Some(&need.consumer));
+            }
+        }
+    }
+}
+
+impl Detector for MissingFlush {
+    fn step(&mut self, context: &mut Context<'_>, _: &mut History, step: &Step) {
+        let has_blocked = match step {
+            Step::Entered(call) => {
+                self.enter(context, call);
+                None
+            }
+            Step::Returned(call) => match call.action {
+                Action::Poll { event, status } => {
+                    self.poll(context, call, event, status);
+                    None
+                }
+                Action::Finish(_) | Action::Wait(_) => Some(call.at),
+                Action::Enqueue(ref command) if command.blocking => Some(call.at),
+                _ => return,
+            },
+            _ => return,
+        };
+        // Only a flush or the host's learning of an end can settle a need, and a plain enqueue is neither.
+        if matches!(step, Step::Entered(Brief { action: Action::Enqueue(command), .. }) if !command.blocking) {
+            return;
+        }
+        self.needs.retain(|_, needs| {
+            needs.retain(|need| {
+                let (is_flushed, is_seen) =
+                    (context.activity.is_flushed(&need.producer), context.order.has_seen(&need.consumer));
+                if let Some(call) = has_blocked.filter(|_| is_seen && !is_flushed) {
+                    report(context, call, "blocks on", &need.producer, Some(&need.consumer));
+                }
+                !is_flushed && !is_seen
+            });
+            !needs.is_empty()
+        });
+    }
+
+    fn conclude(&self, context: &mut Context<'_>, is_finished: bool) {
+        if !is_finished {
+            return;
+        }
+        for call in context.model.calls_in_flight().filter(|call| call.is_blocking()) {
+            self.report_awaited(context, call.at, &call.action, "blocks on");
+        }
+        let mut callbacks: Vec<_> = self.callbacks.values().flatten().collect();
+        callbacks.sort_by_key(|callback| callback.registered.id);
+        let mut starved = FxHashSet::default();
+        for callback in callbacks {
+            let process = context.process_of(&callback.command);
+            if context.is_whole(process) && !context.activity.is_flushed(&callback.command) {
+                report_callback(context, callback);
+                starved.extend(callback.ran.is_none().then_some(process));
+            }
+        }
+        // A callback that never came may be the very one that would have set a user event.
+        never_ready::conclude(context, &starved);
+    }
+}
+
+fn report(context: &mut Context<'_>, call: CallRef, verb: &str, producer: &Command, consumer: Option<&Rc<Node>>) {
+    let model = context.model;
+    context.report(Sighting::at_call(Rule::MissingFlush, &call).after(producer), || {
+        let mut sites =
+            vec![words::call(call, format!("{verb} the work")), words::command(producer, "has not been flushed")];
+        sites.extend(consumer.map(|consumer| match &consumer.command {
+            Some(command) => words::command(command, "waits for it"),
+            None => words::call(consumer.call, "made the user event that its callback sets"),
+        }));
+        let reason = match consumer {
+            Some(_) => "a wait flushes only the queues that it names",
+            None => "a status query flushes nothing",
+        };
+        Wording {
+            message: format!("the host {verb} work that needs queue {}, which nobody has flushed", producer.queue),
+            fix: fix(model, producer),
+            notes: vec![format!("{reason}, and a runtime may hold unflushed commands back for ever")],
+            sites,
+            racers: None,
+        }
+    });
+}
+
+fn report_callback(context: &mut Context<'_>, callback: &Callback) {
+    let (model, command) = (context.model, &callback.command);
+    context.report(
+        Sighting::at_call(Rule::MissingFlush, &callback.registered).after(command).certain_if(false),
+        || Wording {
+            message: format!("the host awaits a callback from queue {}, which nobody has flushed", command.queue),
+            fix: fix(model, command),
+            notes: vec![
+                "setting a callback flushes nothing, and a runtime may hold unflushed commands back for ever"
+                    .to_owned(),
+                "this assumes that the program waits for the callback by means of its own".to_owned(),
+            ],
+            sites: vec![
+                words::call(callback.registered, "sets the callback"),
+                words::command(command, "has not been flushed"),
+            ],
+            racers: None,
+        },
+    );
+}
+
+fn fix(model: &Model, command: &Command) -> String {
+    format!("call clFlush on queue {} after {}", command.queue, words::name_at(model, command))
+}

@@ -1,0 +1,120 @@
+//! One module for each rule. Its page in `docs/rules/` says what it finds and why.
+
+mod aliased_host_ptr;
+mod aliased_image_args;
+mod api_error;
+mod blocking_in_callback;
+mod blocking_write_assumed;
+mod cross_device_write;
+mod free_while_in_use;
+mod leak;
+mod mappings;
+mod missing_dependency;
+mod missing_flush;
+mod never_ready;
+mod overlapping_maps;
+mod polled_not_waited;
+mod races;
+mod shared_kernel_args;
+mod uninitialized_read;
+mod unwaited_transfer;
+mod use_after_release;
+mod use_while_mapped;
+
+use clscope_model::{Call, Command, Model, ProcessId};
+
+use crate::activity::Activity;
+use crate::collector::{Collector, Sighting, Wording};
+use crate::history::History;
+use crate::order::{Order, Placed};
+use crate::sequencer::Step;
+
+pub struct Context<'a> {
+    pub model: &'a Model,
+    pub order: &'a Order,
+    pub activity: &'a Activity,
+    pub findings: &'a mut Collector,
+}
+
+impl Context<'_> {
+    fn report(&mut self, sighting: Sighting, describe: impl FnOnce() -> Wording) {
+        self.findings.add(self.model, sighting, describe);
+    }
+
+    fn process_of(&self, command: &Command) -> ProcessId {
+        self.model.queues[command.queue].process
+    }
+
+    /// Whether the trace has all that the process did, so that what is not in it never happened.
+    fn is_whole(&self, process: ProcessId) -> bool {
+        self.model.outcome.is_some() && self.model.processes[process].lost.is_none()
+    }
+}
+
+/// What a rule can hear of.
+#[allow(unused_variables)]
+pub trait Detector {
+    /// Calls come as they are folded, so the model is as the call found it. The order may lag behind.
+    fn entered(&mut self, context: &mut Context<'_>, call: &Call) {}
+    fn returned(&mut self, context: &mut Context<'_>, call: &Call) {}
+    fn command_failed(&mut self, context: &mut Context<'_>, command: &Command, status: i32) {}
+
+    /// Steps come just after the order has taken them in. The model may be ahead.
+    fn step(&mut self, context: &mut Context<'_>, history: &mut History, step: &Step) {}
+    fn placed(&mut self, context: &mut Context<'_>, history: &mut History, placed: &Placed) {}
+
+    /// Adds to a copy of the findings those that later calls could still change.
+    fn conclude(&self, context: &mut Context<'_>, is_finished: bool) {}
+}
+
+macro_rules! rules {
+    ($($field:ident: $detector:ty,)*) => {
+        #[derive(Default)]
+        pub struct Rules {
+            $($field: $detector,)*
+        }
+
+        impl Detector for Rules {
+            fn entered(&mut self, context: &mut Context<'_>, call: &Call) {
+                $(self.$field.entered(context, call);)*
+            }
+
+            fn returned(&mut self, context: &mut Context<'_>, call: &Call) {
+                $(self.$field.returned(context, call);)*
+            }
+
+            fn command_failed(&mut self, context: &mut Context<'_>, command: &Command, status: i32) {
+                $(self.$field.command_failed(context, command, status);)*
+            }
+
+            fn step(&mut self, context: &mut Context<'_>, history: &mut History, step: &Step) {
+                $(self.$field.step(context, history, step);)*
+            }
+
+            fn placed(&mut self, context: &mut Context<'_>, history: &mut History, placed: &Placed) {
+                $(self.$field.placed(context, history, placed);)*
+            }
+
+            fn conclude(&self, context: &mut Context<'_>, is_finished: bool) {
+                $(self.$field.conclude(context, is_finished);)*
+            }
+        }
+    };
+}
+
+// A rule that gives way to a more specific one comes after it.
+rules! {
+    mappings: mappings::Mappings,
+    races: races::Races,
+    unwaited_transfer: unwaited_transfer::UnwaitedTransfer,
+    free_while_in_use: free_while_in_use::FreeWhileInUse,
+    use_after_release: use_after_release::UseAfterRelease,
+    shared_kernel_args: shared_kernel_args::SharedKernelArgs,
+    aliased_image_args: aliased_image_args::AliasedImageArgs,
+    aliased_host_ptr: aliased_host_ptr::AliasedHostPtr,
+    blocking_in_callback: blocking_in_callback::BlockingInCallback,
+    missing_flush: missing_flush::MissingFlush,
+    api_error: api_error::ApiError,
+    uninitialized_read: uninitialized_read::UninitializedRead,
+    leak: leak::Leak,
+}

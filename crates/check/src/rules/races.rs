@@ -1,0 +1,159 @@
+//! Finds the commands that touch the same memory in no set order, and hands each pair to the most specific rule.
+
+use std::ops::Range;
+
+use clscope_model::{Operation, Target};
+use clscope_trace::cl::CL_MEM_SVM_ATOMICS;
+
+use super::*;
+use crate::history::{Hazard, Side, is_map_or_unmap};
+use crate::order::Witness;
+use crate::{Rule, words};
+
+#[derive(Default)]
+pub struct Races;
+
+/// Two commands that no synchronization point orders.
+pub struct Race<'a> {
+    pub earlier: &'a Side,
+    pub later: &'a Side,
+    /// The first bytes that both touch, if they share any.
+    pub shared: Option<Range<u64>>,
+}
+
+impl Detector for Races {
+    fn placed(&mut self, context: &mut Context<'_>, history: &mut History, placed: &Placed) {
+        for (index, &access) in placed.command.accesses.iter().enumerate() {
+            for Hazard { earlier, shared, witness } in history.add(context.model, context.order, placed, index) {
+                let later = Side { command: placed.command.clone(), access };
+                judge(context, &Race { earlier: &earlier, later: &later, shared }, witness);
+            }
+        }
+    }
+}
+
+fn judge(context: &mut Context<'_>, race: &Race<'_>, witness: Option<Witness>) {
+    let (earlier, later) = (&*race.earlier.command, &*race.later.command);
+    let model = context.model;
+    let Target::Mem(mem) = race.later.access.target else { return judge_host_memory(context, race, witness) };
+    let frees = |command: &Command| matches!(command.operation, Operation::FreeSvm);
+    if frees(earlier) || frees(later) {
+        return if witness.is_none() {
+            free_while_in_use::report_enqueued(context, race)
+        };
+    }
+    // The rules on maps look at whole objects, so they cover whatever would be found here.
+    if is_map_or_unmap(earlier) || is_map_or_unmap(later) {
+        return;
+    }
+    let root = &model.mems[model.mems[mem].root];
+    if root.is_fine_grained() && root.flags & CL_MEM_SVM_ATOMICS != 0 && earlier.launch().and(later.launch()).is_some()
+    {
+        return;
+    }
+    let device = |command: &Command| model.devices[model.queues[command.queue].device].root;
+    match witness {
+        Some(witness) => judge_weak(context, race, witness),
+        None if device(earlier) != device(later) && !root.is_fine_grained() => {
+            cross_device_write::report(context, race)
+        }
+        None => missing_dependency::report(context, race),
+    }
+}
+
+fn judge_host_memory(context: &mut Context<'_>, race: &Race<'_>, witness: Option<Witness>) {
+    let (earlier, later) = (&*race.earlier.command, &*race.later.command);
+    let is_others_map =
+        |map: Option<&Command>| earlier.mapping().is_some() && map.is_none_or(|map| map.id != earlier.id);
+    match (&later.operation, witness) {
+        // Where a map's memory lies is the runtime's choice, and two maps may be given the same.
+        (Operation::Map(_), _) => {}
+        (Operation::Unmap(map), _) if is_others_map(map.as_deref()) => {}
+        _ if matches!(earlier.operation, Operation::Unmap(_)) => {}
+        // Every runtime is done with the host's memory when a blocking write returns.
+        (_, Some(Witness::BlockingWrite(..))) => {}
+        (_, Some(witness)) => judge_weak(context, race, witness),
+        _ if earlier.mapping().is_some() || !race.later.access.mode.writes() => {
+            unwaited_transfer::report_command(context, race)
+        }
+        _ => missing_dependency::report(context, race),
+    }
+}
+
+/// For two commands that are ordered, but by less than a synchronization point.
+pub fn judge_weak(context: &mut Context<'_>, race: &Race<'_>, witness: Witness) {
+    match witness {
+        Witness::BlockingWrite(write, queue) if race.shared.is_some() => {
+            blocking_write_assumed::report(context, race, write, queue)
+        }
+        Witness::Poll(poll) => polled_not_waited::report(context, race, poll),
+        Witness::BlockingWrite(..) | Witness::Wait => {}
+    }
+}
+
+impl Race<'_> {
+    /// Reports the race with what all races have: both sides, what it assumes, and how the two ran.
+    pub fn report(
+        &self,
+        context: &mut Context<'_>,
+        rule: Rule,
+        doubt: Option<&str>,
+        describe: impl FnOnce() -> Wording,
+    ) {
+        let (model, earlier, later) = (context.model, self.earlier, self.later);
+        let unseen = model.processes[context.process_of(&later.command)].unseen_enqueue();
+        let is_known = earlier.access.certain && later.access.certain && !later.command.waits_for_unseen;
+        let sighting = Sighting::at_command(rule, &later.command).after(&earlier.command).on(later.access.target.mem());
+        context.report(sighting.certain_if(is_known && unseen.is_none() && doubt.is_none()), || {
+            let mut wording = describe();
+            wording.sites.splice(..0, [later, earlier].map(|side| words::side(model, side)));
+            let is_part =
+                |shared: &&Range<u64>| [earlier, later].iter().all(|side| side.access.region.span() != **shared);
+            wording.notes.extend(self.shared.as_ref().filter(is_part).map(|shared| {
+                format!("the first that both touch are {}", words::range(model, later.access.target, shared))
+            }));
+            for assumption in [later, earlier].into_iter().filter_map(|side| words::assumption(model, side)) {
+                if !wording.notes.contains(&assumption) {
+                    wording.notes.push(assumption);
+                }
+            }
+            wording.notes.extend(doubt.map(str::to_owned));
+            wording.notes.extend(match unseen {
+                Some(function) => {
+                    Some(format!("this assumes that no command from {function}, which is not recorded, orders them"))
+                }
+                None => later
+                    .command
+                    .waits_for_unseen
+                    .then(|| "this assumes that the unknown event in its wait list does not order them".to_owned()),
+            });
+            // For a map, what counts is how long it stays open, and not when the map command ran.
+            if !is_map_or_unmap(&earlier.command) || rule == Rule::UnwaitedTransfer {
+                wording.racers = Some([earlier.command.clone(), later.command.clone()]);
+            }
+            wording
+        });
+    }
+
+    /// Reports a race that one more edge would mend.
+    pub fn report_unordered(
+        &self,
+        context: &mut Context<'_>,
+        rule: Rule,
+        doubt: Option<&str>,
+        message: impl FnOnce() -> String,
+    ) {
+        let (model, activity) = (context.model, context.activity);
+        self.report(context, rule, doubt, || self.unordered(model, activity, message()));
+    }
+
+    pub fn unordered(&self, model: &Model, activity: &Activity, message: String) -> Wording {
+        let (earlier, later) = (&self.earlier.command, &self.later.command);
+        Wording {
+            message,
+            fix: words::add_dependency(model, activity, earlier, later),
+            notes: vec![words::why_unordered(model, activity, earlier, later)],
+            ..Wording::default()
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Findings that a project has chosen not to hear of. They are matched on stable fields, never on prose or addresses.
+
+use clscope_model::Model;
+use globset::{Glob, GlobBuilder, GlobMatcher};
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::{Finding, Rule};
+
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}: {message}")]
+pub struct SuppressionError {
+    pub line: usize,
+    pub message: String,
+}
+
+#[derive(Default)]
+pub struct Suppressions {
+    entries: Vec<Suppression>,
+}
+
+struct Suppression {
+    rule: Option<Rule>,
+    kernel: Option<GlobMatcher>,
+    function: Option<GlobMatcher>,
+    file: Option<GlobMatcher>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(default)]
+    suppress: Vec<Spanned<Entry>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    rule: Option<Spanned<String>>,
+    kernel: Option<Spanned<String>>,
+    function: Option<Spanned<String>>,
+    file: Option<Spanned<String>>,
+    #[serde(rename = "reason")]
+    _reason: Option<String>,
+}
+
+impl Suppressions {
+    pub fn parse(text: &str) -> Result<Self, SuppressionError> {
+        let error = |at: usize, message: String| SuppressionError {
+            line: 1 + text.bytes().take(at).filter(|&byte| byte == b'\n').count(),
+            message,
+        };
+        let file: File = toml::from_str(text)
+            .map_err(|cause| error(cause.span().map_or(0, |span| span.start), cause.message().to_owned()))?;
+        let compile = |pattern: &Option<Spanned<String>>, glob: fn(&str) -> Result<Glob, globset::Error>| {
+            let compiled = pattern
+                .as_ref()
+                .map(|pattern| glob(pattern.get_ref()).map_err(|cause| error(pattern.span().start, cause.to_string())));
+            compiled.transpose().map(|glob| glob.map(|glob| glob.compile_matcher()))
+        };
+        let rule = |id: &Spanned<String>| {
+            let unknown = || format!("there is no rule {:?}; `clscope explain` lists them", id.get_ref());
+            Rule::from_id(id.get_ref()).ok_or_else(|| error(id.span().start, unknown()))
+        };
+        let suppression = |spanned: &Spanned<Entry>| {
+            let entry = spanned.get_ref();
+            if [&entry.rule, &entry.kernel, &entry.function, &entry.file].iter().all(|field| field.is_none()) {
+                let message = "this entry would hide everything; give it a `rule`, `kernel`, `function` or `file`";
+                return Err(error(spanned.span().start, message.to_owned()));
+            }
+            Ok(Suppression {
+                rule: entry.rule.as_ref().map(rule).transpose()?,
+                kernel: compile(&entry.kernel, Glob::new)?,
+                function: compile(&entry.function, Glob::new)?,
+                file: compile(&entry.file, path_glob)?,
+            })
+        };
+        Ok(Self { entries: file.suppress.iter().map(suppression).collect::<Result<_, _>>()? })
+    }
+
+    pub fn hides(&self, model: &Model, finding: &Finding) -> bool {
+        // Where the object was created is shown for its own sake, and is no part of the fault.
+        let created = finding.mem.and_then(|mem| model.mems[mem].life.created).map(|call| call.id);
+        let sites = || {
+            finding
+                .sites
+                .iter()
+                .enumerate()
+                .filter(|(index, site)| *index < 2 || Some(site.call.id) != created)
+                .map(|(_, site)| site)
+        };
+        let frames =
+            || sites().filter_map(|site| site.call.stack).flat_map(|stack| model.sites.stack(stack)).map(|site| site.0);
+        let own_frames = || sites().filter_map(|site| site.call.site).map(|site| model.sites.site(site).0);
+        let kernels = || sites().filter_map(|site| site.kernel).map(|function| model.functions[function].name.as_str());
+        // A C++ function may be named with or without its parameters.
+        let functions = || {
+            frames()
+                .filter_map(|frame| frame.function.as_deref())
+                .flat_map(|name| [name, name.split('(').next().unwrap_or(name)])
+        };
+        let files = || own_frames().map(|frame| frame.file.as_ref().unwrap_or(&frame.module).replace('\\', "/"));
+        self.entries.iter().any(|entry| {
+            entry.rule.is_none_or(|rule| rule == finding.rule)
+                && entry.kernel.as_ref().is_none_or(|glob| kernels().any(|name| glob.is_match(name)))
+                && entry.function.as_ref().is_none_or(|glob| functions().any(|name| glob.is_match(name)))
+                && entry.file.as_ref().is_none_or(|glob| files().any(|path| glob.is_match(path)))
+        })
+    }
+}
+
+/// A relative pattern matches the end of a path, so that one file serves every checkout.
+fn path_glob(pattern: &str) -> Result<Glob, globset::Error> {
+    let pattern = pattern.replace('\\', "/");
+    let anywhere = if pattern.starts_with('/') { "" } else { "**/" };
+    GlobBuilder::new(&format!("{anywhere}{}", pattern.trim_start_matches("./"))).literal_separator(true).build()
+}

@@ -1,0 +1,171 @@
+//! The phrases that findings share.
+
+use std::ops::Range;
+
+use clscope_model::{Access, CallRef, Command, Mode, Model, Object, Operation, Target, text};
+use clscope_trace::Api;
+
+use crate::Evidence;
+use crate::activity::Activity;
+use crate::history::Side;
+
+/// "kernel `blur`", or the name of the call.
+pub fn name(model: &Model, command: &Command) -> String {
+    match command.launch() {
+        Some(launch) => model.label(Object::Kernel(launch.kernel)),
+        None => command.call.api.name().to_owned(),
+    }
+}
+
+/// As [`name`], with where it was enqueued.
+pub fn name_at(model: &Model, command: &Command) -> String {
+    name(model, command) + &at(model, &command.call)
+}
+
+/// " at app.c:71", or nothing if that is not known.
+pub fn at(model: &Model, call: &CallRef) -> String {
+    call.site.map_or(String::new(), |site| format!(" at {}", model.sites.site(site)))
+}
+
+pub fn target(model: &Model, target: Target) -> String {
+    target.mem().map_or("host memory".to_owned(), |mem| model.label(Object::Mem(mem)))
+}
+
+/// A range of a target's root, as its user counts it.
+pub fn range(model: &Model, target: Target, range: &Range<u64>) -> String {
+    match target.mem().map(|mem| model.mems[mem].offset_bytes) {
+        Some(offset) => format!("bytes {}..{}", range.start.saturating_sub(offset), range.end.saturating_sub(offset)),
+        None => format!("{} at {:#x}", text::counted(range.end - range.start, "byte"), range.start),
+    }
+}
+
+pub fn bytes(model: &Model, access: &Access) -> String {
+    let span = range(model, access.target, &access.region.span());
+    match access.region.run_count() {
+        1 => span,
+        rows => format!("{rows} rows of {} within {span}", text::counted(access.region.run_bytes(), "byte")),
+    }
+}
+
+pub fn call(call: CallRef, label: impl Into<String>) -> Evidence {
+    Evidence { call, label: label.into(), command: None, kernel: None, access: None }
+}
+
+/// `what` reads on from "on queue 2".
+pub fn command(command: &Command, what: &str) -> Evidence {
+    let kernel = command.launch().map(|launch| launch.function);
+    Evidence { command: Some(command.id), kernel, ..call(command.call, format!("on queue {} {what}", command.queue)) }
+}
+
+/// A command with the access that it makes.
+pub fn side(model: &Model, Side { command, access }: &Side) -> Evidence {
+    let verb = match (&command.operation, access.mode, access.certain) {
+        (Operation::Map(mapping), ..) if mapping.for_writing => "maps for writing",
+        (Operation::Map(_), ..) => "maps for reading",
+        (Operation::Unmap(_), ..) => "unmaps",
+        (Operation::FreeSvm, ..) => "frees",
+        (_, Mode::Read, true) => "reads",
+        (_, Mode::Write, true) => "writes",
+        (_, Mode::ReadWrite, true) => "reads and writes",
+        (_, Mode::Read, false) => "may read",
+        (_, Mode::Write, false) => "may write",
+        (_, Mode::ReadWrite, false) => "may read and write",
+    };
+    let mut what = format!("{verb} {} of {}", bytes(model, access), target(model, access.target));
+    if let Some((launch, index)) = command.launch().zip(access.argument) {
+        what += &format!(" (argument `{}`)", model.functions[launch.function].parameter_name(index.into()));
+    }
+    Evidence { access: Some(*access), ..self::command(command, &what) }
+}
+
+/// What a finding takes for granted about an access that is not certain.
+pub fn assumption(model: &Model, Side { command, access }: &Side) -> Option<String> {
+    if access.certain {
+        return None;
+    }
+    let (name, verb) = (name(model, command), if access.mode.writes() { "writes" } else { "reads" });
+    let Some((launch, index)) = command.launch().zip(access.argument) else {
+        return Some(format!("this assumes that {name} {verb} those bytes"));
+    };
+    let function = &model.functions[launch.function];
+    let reason = match function.allowed_access(index.into()) {
+        _ if function.parameter(index.into()).is_none() => ", of which the runtime keeps no description",
+        Mode::ReadWrite if access.mode.writes() => ", which is not `const`",
+        _ => "",
+    };
+    Some(format!(
+        "this assumes that {name} {verb} those bytes through argument `{}`{reason}",
+        function.parameter_name(index.into())
+    ))
+}
+
+/// "X can read B before Y has finished writing it", as the two accesses have it.
+pub fn collision(model: &Model, earlier: &Side, later: &Side) -> String {
+    let (first, second) = (name(model, &earlier.command), name(model, &later.command));
+    let first = if first == second { format!("an earlier {}", first.replace("kernel ", "launch of ")) } else { first };
+    let what = target(model, later.access.target);
+    match (earlier.access.mode.writes(), later.access.mode.writes()) {
+        (true, false) => format!("{second} can read {what} before {first} has finished writing it"),
+        (false, _) => format!("{second} can overwrite {what} before {first} has finished reading it"),
+        (true, true) if later.access.mode.reads() => {
+            format!("{second} can use {what} before {first} has finished writing it")
+        }
+        (true, true) => format!("{second} can write {what} before {first} has finished writing it"),
+    }
+}
+
+/// Why the order that the programmer probably counted on does not hold.
+pub fn why_unordered(model: &Model, activity: &Activity, earlier: &Command, later: &Command) -> String {
+    let (queue, done) = (earlier.queue, activity.of(earlier.queue));
+    let between = |call: Option<CallRef>| call.filter(|call| earlier.call.id < call.id && call.id < later.call.id);
+    let habit = if earlier.id > later.id {
+        format!("{} was enqueued first and held by a user event, but that was set too early", name(model, later))
+    } else if earlier.blocking {
+        "it is blocking, but another thread enqueued the second command before that call had returned".to_owned()
+    } else if queue != later.queue {
+        match between(done.flush).filter(|flush| flush.api == Api::clFlush) {
+            Some(flush) => {
+                format!("the clFlush{} starts the work of queue {queue}, and does not wait for it", at(model, &flush))
+            }
+            None if later.blocking => {
+                format!("a blocking call on queue {} does not wait for queue {queue}", later.queue)
+            }
+            None => format!("queues {queue} and {} run independently, even on one device", later.queue),
+        }
+    } else if let Some(barrier) = between(done.barrier) {
+        format!("the barrier{} has a wait list, so it waits for that list only", at(model, &barrier))
+    } else if let Some(marker) = between(done.marker) {
+        format!("the marker{} holds back only the commands that list its event", at(model, &marker))
+    } else if later.blocking {
+        let noun = if later.mapping().is_some() {
+            "map"
+        } else if later.is_blocking_write() {
+            "write"
+        } else {
+            "read"
+        };
+        format!("a blocking {noun} on an out-of-order queue waits only for itself and its wait list")
+    } else {
+        format!("queue {queue} is out of order, so a command's place in it means nothing")
+    };
+    format!("no event, barrier or host wait orders them: {habit}")
+}
+
+/// The smallest change that puts `earlier` before `later`.
+pub fn add_dependency(model: &Model, activity: &Activity, earlier: &Command, later: &Command) -> String {
+    let (first, second) = (name_at(model, earlier), name_at(model, later));
+    if earlier.id > later.id {
+        return format!("set the user event that holds {second} only once {first} has finished");
+    }
+    let edge = match earlier.call.site == later.call.site && earlier.call.api == later.call.api {
+        true => format!("put the event of each {first} in the wait list of the next"),
+        false => format!("put the event of {first} in the wait list of {second}"),
+    };
+    if model.queues[earlier.queue].context != model.queues[later.queue].context {
+        format!("wait for {first} before {second}; events do not cross contexts")
+    } else if earlier.queue != later.queue && !activity.is_flushed(earlier) {
+        format!("{edge}, and flush queue {}", earlier.queue)
+    } else {
+        edge
+    }
+}

@@ -1,0 +1,171 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+use clscope_check::Rule;
+
+use crate::demo::DEMOS;
+
+/// Traces an unmodified OpenCL program, draws its queues, and finds where it relies on an order that OpenCL does not
+/// promise.
+#[derive(Parser)]
+#[command(name = "clscope", version, after_help = "To see it at work: clscope demo")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Record a program, with the window open and live
+    Run(RecordArgs),
+    /// Record a program with no window, and exit as it did
+    Record(RecordArgs),
+    /// Open a trace in the window
+    View(ViewArgs),
+    /// Report races and other faults, in traces or in a program
+    #[command(
+        after_help = "Exit status: 0 for no error, 1 for an error or a program that failed, 2 if it could not check."
+    )]
+    Check(CheckArgs),
+    /// Print a trace's totals and its table by kernel
+    Stats(InspectArgs),
+    /// Print every call with its arguments and status
+    Dump(InspectArgs),
+    /// Write the tracing library to a folder, to use it by hand
+    Shim {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Make a trace of a spool: one recorded by hand, or left by a killed `record`
+    Finish {
+        spool: PathBuf,
+        /// The trace to write
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
+    /// Trace a small program that has a bug
+    Demo(DemoArgs),
+    /// Print a rule's page, or list the rules
+    Explain {
+        #[arg(value_parser = rule_parser(), hide_possible_values = true)]
+        rule: Option<Rule>,
+    },
+    /// Print a script that completes these commands
+    Completions { shell: clap_complete::Shell },
+    /// Be a demo's program
+    #[command(hide = true)]
+    DemoProgram(DemoProgramArgs),
+}
+
+#[derive(Args, Clone, Default)]
+pub struct RecordFlags {
+    /// The trace to write, or - for the standard output; a file already there becomes FILE.old
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Record the order of commands only, and add no events to get their times
+    #[arg(long)]
+    pub no_timing: bool,
+}
+
+#[derive(Args)]
+pub struct RecordArgs {
+    #[command(flatten)]
+    pub flags: RecordFlags,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = ValueHint::CommandWithArguments)]
+    pub command_line: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct ViewArgs {
+    /// A trace, a spool, or - for the standard input
+    pub trace: Option<PathBuf>,
+    /// Save a picture of the whole trace, and exit
+    #[arg(long, value_name = "PNG", requires = "trace")]
+    pub screenshot: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    /// Traces or spools; - is the standard input
+    #[arg(value_name = "TRACE", required_unless_present = "command_line", conflicts_with_all = ["command_line", "output", "no_timing"])]
+    pub traces: Vec<PathBuf>,
+    #[arg(long, value_enum, default_value_t = CheckFormat::Text)]
+    pub format: CheckFormat,
+    /// Fail on warnings too
+    #[arg(long, value_enum, value_name = "WHAT")]
+    pub deny: Option<Deny>,
+    /// A TOML file of findings to leave out
+    #[arg(long, value_name = "FILE")]
+    pub suppress: Option<PathBuf>,
+    #[command(flatten)]
+    pub flags: RecordFlags,
+    /// A program to record and check; its standard output goes to the standard error
+    #[arg(last = true, value_name = "PROGRAM")]
+    pub command_line: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct InspectArgs {
+    /// A trace, a spool, or - for the standard input
+    pub trace: PathBuf,
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct DemoArgs {
+    #[arg(default_value = DEMOS[0].name, value_parser = demo_names())]
+    pub name: String,
+    /// Run it with the bug mended
+    #[arg(long)]
+    pub fixed: bool,
+    /// List the demos
+    #[arg(long)]
+    pub list: bool,
+    /// Keep the trace in this file
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct DemoProgramArgs {
+    #[arg(value_parser = demo_names())]
+    pub name: String,
+    #[arg(long)]
+    pub fixed: bool,
+    /// Only say whether there are devices for it
+    #[arg(long)]
+    pub probe: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum CheckFormat {
+    Text,
+    Json,
+    Sarif,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Deny {
+    Warnings,
+}
+
+fn rule_parser() -> impl TypedValueParser<Value = Rule> {
+    PossibleValuesParser::new(Rule::ALL.iter().map(|rule| rule.id()))
+        .try_map(|id| Rule::from_id(&id).ok_or("no such rule"))
+}
+
+fn demo_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(DEMOS.iter().map(|demo| demo.name))
+}

@@ -1,0 +1,85 @@
+//! `check` and `explain`.
+
+use std::io::Write;
+use std::path::Path;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use clscope_capture::{Output, Source};
+use clscope_check::{Checker, Rule, Severity, Suppressions};
+use clscope_model::Summary;
+use clscope_report::{Verdict, count, json, sarif, text};
+use clscope_trace::Outcome;
+
+use crate::args::{CheckArgs, CheckFormat};
+use crate::inspect::{fold, warn};
+use crate::record::Job;
+use crate::{print, say};
+
+const NO_CALLS: &str = "the program made no OpenCL call that clscope could see";
+
+pub fn check(args: &CheckArgs) -> Result<u8> {
+    let suppressions = args.suppress.as_deref().map(read_suppressions).transpose()?.unwrap_or_default();
+    let mut has_failed = false;
+    let verdicts = if args.command_line.is_empty() {
+        // All are opened first, so that a wrong name does not wait for a long check.
+        let sources = args.traces.iter().map(|path| Source::open(path)).collect::<Result<Vec<_>, _>>()?;
+        sources.into_iter().map(|source| judge(source, &suppressions).0).collect()
+    } else {
+        let is_stream = args.flags.output.as_deref().is_some_and(Output::is_stream);
+        ensure!(!is_stream, "`check` reads the trace back, so -o must name an ordinary file");
+        let job = Job::temporary(&args.flags, args.command_line.clone())?;
+        let outcome = job.start(true, None)?.complete()?;
+        has_failed = outcome != Outcome::Exited(0);
+        match outcome {
+            Outcome::Exited(status) if has_failed => say(format_args!("the program failed, with exit status {status}")),
+            Outcome::Signalled(signal) => say(format_args!("the program was ended by signal {signal}")),
+            _ => {}
+        }
+        vec![judge(Source::open(&job.output)?, &suppressions).0]
+    };
+    report(&verdicts, args.format)?;
+    let denied = if args.deny.is_some() { count(&verdicts, Severity::Warning) } else { 0 };
+    Ok(u8::from(has_failed || count(&verdicts, Severity::Error) + denied > 0))
+}
+
+fn read_suppressions(path: &Path) -> Result<Suppressions> {
+    let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Suppressions::parse(&text).with_context(|| path.display().to_string())
+}
+
+pub fn judge(source: Source, suppressions: &Suppressions) -> (Verdict, Summary) {
+    let (mut checker, mut summary) = (Checker::default(), Summary::default());
+    let model = fold(source, &mut (&mut checker, &mut summary), |_| false);
+    checker.finish(&model);
+    let (hidden, findings): (Vec<_>, _) =
+        checker.findings(&model).into_iter().partition(|finding| suppressions.hides(&model, finding));
+    let mut caveats = [model.gaps(), checker.caveats(&model)].concat();
+    caveats.extend((summary.api_calls == 0 && model.is_complete()).then(|| NO_CALLS.to_owned()));
+    let postmortem = checker.postmortem(&model);
+    (Verdict { model, findings, suppressed: hidden.len(), caveats, postmortem }, summary)
+}
+
+pub fn report(verdicts: &[Verdict], format: CheckFormat) -> Result<()> {
+    verdicts.iter().for_each(|verdict| warn(&verdict.caveats));
+    let base = env::current_dir().unwrap_or_default();
+    let colours = anstream::AutoStream::choice(&std::io::stdout());
+    print(|out| match format {
+        CheckFormat::Json => json::write(out, verdicts),
+        CheckFormat::Sarif => sarif::write(out, verdicts, &base),
+        CheckFormat::Text => {
+            let mut coloured = anstream::AutoStream::new(Vec::new(), colours);
+            text::write(&mut coloured, verdicts, &base)?;
+            out.write_all(&coloured.into_inner())
+        }
+    })
+}
+
+pub fn explain(rule: Option<Rule>) -> Result<()> {
+    print(|out| match rule {
+        Some(rule) => write!(out, "{}\nSeverity: {}\n", rule.page(), rule.severity().name()),
+        None => Rule::ALL
+            .iter()
+            .try_for_each(|rule| writeln!(out, "{:<23} {:<8} {}", rule.id(), rule.severity().name(), rule.summary())),
+    })
+}

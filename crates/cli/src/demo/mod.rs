@@ -1,0 +1,140 @@
+//! `demo`: small real programs, each with a bug that people have had, and with its fix.
+
+mod frames;
+mod ignored_build;
+mod mapped_output;
+mod overtaking_read;
+mod setup;
+mod stale_read;
+mod two_devices;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail};
+use clscope_capture::Source;
+use clscope_check::Suppressions;
+
+use self::setup::{Needs, Setup};
+use crate::args::{CheckFormat, DemoArgs, DemoProgramArgs, RecordFlags};
+use crate::record::Job;
+use crate::{check, print, say, window};
+
+/// A run of the first demo, with its bug.
+static SAMPLE: &[u8] = include_bytes!("../../../../assets/sample.clscope");
+
+const GET_A_RUNTIME: &str = "to get one, install your GPU vendor's OpenCL driver, or PoCL, which runs on any CPU \
+    (on Debian and Ubuntu: apt install pocl-opencl-icd)";
+
+pub struct Demo {
+    pub name: &'static str,
+    pub summary: &'static str,
+    needs: Needs,
+    /// Runs it, with or without its fix, and says what came out.
+    run: fn(&Setup, bool) -> Result<String>,
+}
+
+pub const DEMOS: &[Demo] = &[
+    Demo {
+        name: "frames",
+        summary: "three queues stream frames, and a kernel does not wait for its upload",
+        needs: Needs::AnyDevice,
+        run: frames::run,
+    },
+    Demo {
+        name: "stale-read",
+        summary: "a read trusts a blocking write on another queue",
+        needs: Needs::AnyDevice,
+        run: stale_read::run,
+    },
+    Demo {
+        name: "two-devices",
+        summary: "two devices write the odd and the even elements of one buffer",
+        needs: Needs::TwoDevices,
+        run: two_devices::run,
+    },
+    Demo {
+        name: "mapped-output",
+        summary: "kernels from several threads write buffers that stay mapped",
+        needs: Needs::AnyDevice,
+        run: mapped_output::run,
+    },
+    Demo {
+        name: "overtaking-read",
+        summary: "a read overtakes its kernel on an out-of-order queue",
+        needs: Needs::OutOfOrder,
+        run: overtaking_read::run,
+    },
+    Demo {
+        name: "ignored-build",
+        summary: "a build fails, and nobody looks at the status",
+        needs: Needs::AnyDevice,
+        run: ignored_build::run,
+    },
+];
+
+pub enum Trace {
+    ToRecord(Job),
+    Sample(Source),
+}
+
+fn find(name: &str) -> Result<&'static Demo> {
+    DEMOS.iter().find(|demo| demo.name == name).context("there is no such demo")
+}
+
+pub fn demo(args: &DemoArgs) -> Result<()> {
+    if args.list {
+        return print(|out| DEMOS.iter().try_for_each(|demo| writeln!(out, "{:<16} {}", demo.name, demo.summary)));
+    }
+    let (trace, title) = prepare(&args.name, args.fixed, args.output.clone())?;
+    let source = match trace {
+        Trace::ToRecord(job) if window::is_available() => return window::watch(job, title).map(drop),
+        Trace::Sample(source) if window::is_available() => return window::show(source, title),
+        Trace::ToRecord(job) => {
+            job.start(true, None)?.complete()?;
+            Source::open(&job.output)?
+        }
+        Trace::Sample(source) => source,
+    };
+    check::report(&[check::judge(source, &Suppressions::default()).0], CheckFormat::Text)
+}
+
+/// A demo's trace, with a title for it.
+pub fn prepare(name: &str, fixed: bool, output: Option<PathBuf>) -> Result<(Trace, String)> {
+    let demo = find(name)?;
+    let mut command_line: Vec<OsString> = Vec::new();
+    // PoCL makes as many devices of a CPU as it is asked for.
+    if demo.needs == Needs::TwoDevices && std::env::var_os("POCL_DEVICES").is_none() {
+        command_line.extend(["env".into(), "POCL_DEVICES=pthread pthread".into()]);
+    }
+    command_line.extend([std::env::current_exe()?.into(), "demo-program".into(), name.into()]);
+    command_line.extend(fixed.then(|| "--fixed".into()));
+
+    // A driver can crash, or bring a compiler that clashes with the window's, so it is kept out of this process.
+    let probe = Command::new(&command_line[0]).args(&command_line[1..]).arg("--probe").stderr(Stdio::null()).status();
+    if probe.context("cannot run the demo")?.success() {
+        let job = Job::temporary(&RecordFlags { output, no_timing: false }, command_line)?;
+        return Ok((Trace::ToRecord(job), format!("demo {name}{}", if fixed { " --fixed" } else { "" })));
+    }
+    if name != DEMOS[0].name || fixed || output.is_some() {
+        bail!("this demo needs {}, and there is none; {GET_A_RUNTIME}", demo.needs.describe());
+    }
+    say(format_args!(
+        "there is no OpenCL device, so this is a trace of the demo from another machine; {GET_A_RUNTIME}"
+    ));
+    let source = Source::of_reader("the sample trace".as_ref(), SAMPLE, Some(SAMPLE.len() as u64))?;
+    Ok((Trace::Sample(source), "sample trace (no OpenCL device was found)".to_owned()))
+}
+
+/// The traced side: this process is the demo's program.
+pub fn program(args: &DemoProgramArgs) -> Result<u8> {
+    let demo = find(&args.name)?;
+    let setup = Setup::new(demo.needs)?;
+    if !args.probe {
+        let result = (demo.run)(&setup, args.fixed)?;
+        print(|out| writeln!(out, "{}: {result} (on {})", demo.name, setup.device_name()))?;
+    }
+    Ok(0)
+}

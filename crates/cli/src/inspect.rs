@@ -1,0 +1,46 @@
+//! Reading a trace, and the commands that only print what is in it.
+
+use anyhow::Result;
+use clscope_capture::Source;
+use clscope_model::{Model, Observer, Summary};
+use clscope_report::dump::Dump;
+use clscope_report::stats::Stats;
+
+use crate::args::{Format, InspectArgs};
+use crate::{print, say};
+
+/// Folds a trace as far as it is sound, or until `is_enough`.
+pub fn fold<O: Observer>(source: Source, observer: &mut O, is_enough: impl Fn(&O) -> bool) -> Model {
+    let mut model = Model::default();
+    for block in source.blocks() {
+        match block {
+            Ok(block) => model.fold_block(&block, observer),
+            Err(damage) => model.damage = Some(damage.to_string()),
+        }
+        if model.damage.is_some() || is_enough(observer) {
+            break;
+        }
+    }
+    model
+}
+
+pub fn warn(caveats: &[String]) {
+    caveats.iter().for_each(|caveat| say(format_args!("warning: {caveat}")));
+}
+
+pub fn stats(args: &InspectArgs) -> Result<()> {
+    let mut summary = Summary::default();
+    let model = fold(Source::open(&args.trace)?, &mut summary, |_| false);
+    warn(&model.gaps());
+    let stats = Stats::new(&model, &summary);
+    print(|out| if args.format == Format::Json { stats.write_json(out) } else { stats.write_text(out) })
+}
+
+pub fn dump(args: &InspectArgs) -> Result<()> {
+    let source = Source::open(&args.trace)?;
+    print(|out| {
+        let mut dump = Dump::new(out, args.format == Format::Json);
+        let model = fold(source, &mut dump, Dump::has_failed);
+        dump.finish(&model).inspect(|()| warn(&model.gaps()))
+    })
+}

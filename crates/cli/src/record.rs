@@ -1,0 +1,144 @@
+//! `record`, `shim` and `finish`, and the starting of a recording for the other commands.
+
+use std::ffi::OsString;
+use std::io::{IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clscope_capture::{Output, Recording, Settings, Source, write_shim};
+use clscope_check::Suppressions;
+use clscope_model::text::counted;
+use clscope_report::tally;
+use clscope_trace::Outcome;
+use clscope_trace::file::{Block, Damage};
+use crossbeam_channel::Sender;
+use tempfile::TempDir;
+
+use crate::args::{RecordArgs, RecordFlags};
+use crate::check::judge;
+use crate::inspect::warn;
+use crate::{print, say};
+
+static SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
+
+/// A larger trace is not checked unasked, since that would keep the user waiting for seconds.
+const MAX_SUMMARISED_BYTES: u64 = 64 << 20;
+
+/// A program to record, and where its trace goes.
+pub struct Job {
+    pub command_line: Vec<OsString>,
+    pub output: PathBuf,
+    timing: bool,
+    /// Holds a trace that nobody asked to keep.
+    temporary: Option<TempDir>,
+}
+
+impl Job {
+    /// With no `-o`, the trace gets a new name in the working directory.
+    pub fn kept(flags: &RecordFlags, command_line: Vec<OsString>) -> Self {
+        let output = flags.output.clone().unwrap_or_else(|| new_name(&command_line));
+        Self { command_line, output, timing: !flags.no_timing, temporary: None }
+    }
+
+    /// With no `-o`, the trace lasts as long as the job.
+    pub fn temporary(flags: &RecordFlags, command_line: Vec<OsString>) -> Result<Self> {
+        let mut job = Self::kept(flags, command_line);
+        if flags.output.is_none() {
+            let folder = clscope_capture::scratch_folder().context("cannot make a folder for the trace")?;
+            job.output = folder.path().join(&job.output);
+            job.temporary = Some(folder);
+        }
+        Ok(job)
+    }
+
+    pub fn start(&self, stdout_to_stderr: bool, live: Option<Sender<Result<Block, Damage>>>) -> Result<Recording> {
+        refuse_terminal(&self.output)?;
+        let (command_line, output) = (self.command_line.clone(), self.output.clone());
+        Ok(Recording::start(Settings {
+            command_line,
+            output,
+            timing: self.timing,
+            stdout_to_stderr,
+            shim: SHIM,
+            live,
+        })?)
+    }
+
+    /// Whether the trace ends up in a file that can be opened later.
+    pub fn is_kept(&self) -> bool {
+        self.temporary.is_none() && !Output::is_stream(&self.output)
+    }
+
+    /// Says in one line what the finished trace holds.
+    pub fn summarise(&self) {
+        let Some(Ok(source)) = self.is_kept().then(|| Source::open(&self.output)) else { return };
+        let path = shell_words::quote(&self.output.to_string_lossy()).into_owned();
+        if source.bytes > Some(MAX_SUMMARISED_BYTES) {
+            return say(format_args!("wrote {path}; `clscope check {path}` reports its findings"));
+        }
+        let (verdict, summary) = judge(source, &Suppressions::default());
+        warn(&verdict.caveats);
+        let has_more = !verdict.findings.is_empty() || verdict.postmortem.is_some();
+        let next = if has_more { format!("; see `clscope check {path}`") } else { String::new() };
+        say(format_args!("wrote {path}: {}, {}{next}", counted(summary.commands, "command"), tally(&[verdict])));
+    }
+}
+
+fn new_name(command_line: &[OsString]) -> PathBuf {
+    let program = command_line.first().and_then(|program| Path::new(program).file_stem()).unwrap_or_default();
+    let stem = format!("{}-{}", program.to_string_lossy(), jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S"));
+    // Runs that start in the same second, such as the ranks of one job, must not take the same name.
+    format!("{stem}-{}.clscope", std::process::id()).into()
+}
+
+fn refuse_terminal(output: &Path) -> Result<()> {
+    ensure!(output != "-" || !std::io::stdout().is_terminal(), "a trace is binary: send it to a pipe or a file");
+    Ok(())
+}
+
+/// The status that a shell would give.
+pub fn exit_status(outcome: Outcome) -> u8 {
+    match outcome {
+        Outcome::Exited(status) => status as u8,
+        Outcome::Signalled(signal) => 128 + signal as u8,
+        Outcome::Unknown => crate::FAILURE,
+    }
+}
+
+pub fn record(args: &RecordArgs) -> Result<u8> {
+    let job = Job::kept(&args.flags, args.command_line.clone());
+    let outcome = job.start(false, None)?.complete()?;
+    job.summarise();
+    Ok(exit_status(outcome))
+}
+
+pub fn shim(folder: &Path) -> Result<()> {
+    let folder = std::path::absolute(folder)?;
+    let library = write_shim(&folder, SHIM)?;
+    if !clscope_capture::is_listable(&folder) {
+        say("warning: the dynamic linker cannot take a path with a space, `:`, `;` or `$`; choose another folder");
+    }
+    let [folder, library] = [folder, library].map(|path| shell_words::quote(&path.to_string_lossy()).into_owned());
+    print(|out| {
+        writeln!(out, "Record into a spool, which is a folder, and make a trace of it:\n")?;
+        writeln!(out, "    CLSCOPE_OUTPUT=spool LD_PRELOAD={library} ./app")?;
+        writeln!(out, "    clscope finish spool -o app.clscope\n")?;
+        writeln!(out, "For a program that opens OpenCL itself, also put {folder} first in LD_LIBRARY_PATH.")
+    })
+}
+
+pub fn finish(spool: &Path, output: &Path) -> Result<()> {
+    refuse_terminal(output)?;
+    ensure!(!spool.is_file(), "{} is a file, and a spool is a folder", spool.display());
+    let source = Source::open(spool)?;
+    let mut trace = Output::create(output)?;
+    for block in source.blocks() {
+        match block {
+            Ok(block) => trace.write(&block)?,
+            Err(damage) => say(format_args!("warning: {damage}")),
+        }
+    }
+    drop(trace);
+    Job::kept(&RecordFlags { output: Some(output.to_owned()), no_timing: false }, Vec::new()).summarise();
+    Ok(())
+}

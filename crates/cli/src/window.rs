@@ -1,0 +1,127 @@
+//! `run` and `view`: feeds the window with traces and with programs as they run.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::{self, JoinHandle};
+
+use anyhow::{Result, anyhow, ensure};
+use clscope_capture::{Output, Source};
+use clscope_viewer::{Demo, Feed, Host, Options};
+
+use crate::args::{RecordArgs, RecordFlags, ViewArgs};
+use crate::record::{Job, exit_status};
+use crate::{demo, say};
+
+/// How many blocks of a file are read ahead of the window.
+const READ_AHEAD: usize = 16;
+
+pub fn is_available() -> bool {
+    clscope_viewer::has_display()
+}
+
+pub fn run(args: &RecordArgs) -> Result<u8> {
+    ensure!(is_available(), "there is no display for the window; `clscope record` and `clscope check` need none");
+    let job = Job::kept(&args.flags, args.command_line.clone());
+    let title = title_of(&job);
+    watch(job, title)
+}
+
+pub fn view(args: &ViewArgs) -> Result<()> {
+    let feed = args.trace.as_deref().map(open).transpose()?;
+    ensure!(is_available(), "there is no display for the window; `clscope check` and `clscope stats` need none");
+    Arc::new(Launcher::default()).show(feed, args.screenshot.clone()).map(drop)
+}
+
+/// Records a program with the window open, and gives the program's exit status.
+pub fn watch(job: Job, title: String) -> Result<u8> {
+    let launcher = Arc::new(Launcher::default());
+    let feed = launcher.start(job, title)?;
+    launcher.show(Some(feed), None)
+}
+
+pub fn show(source: Source, title: String) -> Result<()> {
+    Arc::new(Launcher::default()).show(Some(read(source, title, None)), None).map(drop)
+}
+
+fn title_of(job: &Job) -> String {
+    shell_words::join(job.command_line.iter().map(|word| word.to_string_lossy()))
+}
+
+fn open(path: &Path) -> Result<Feed> {
+    let title = if path == "-" {
+        "standard input".into()
+    } else {
+        path.file_name().unwrap_or(path.as_os_str()).to_string_lossy()
+    };
+    let is_pipe = Output::is_stream(path) && !path.is_dir();
+    let feed = read(Source::open(path)?, title.into_owned(), std::path::absolute(path).ok().filter(|_| !is_pipe));
+    Ok(Feed { live: is_pipe, ..feed })
+}
+
+fn read(source: Source, title: String, path: Option<PathBuf>) -> Feed {
+    let (sender, blocks) = crossbeam_channel::bounded(READ_AHEAD);
+    let total_bytes = source.bytes;
+    thread::spawn(move || source.blocks().try_for_each(|block| sender.send(block)).is_ok());
+    Feed { title, path, blocks, total_bytes, live: false }
+}
+
+#[derive(Default)]
+struct Launcher {
+    recordings: Mutex<Vec<JoinHandle<Result<u8>>>>,
+}
+
+impl Launcher {
+    fn start(&self, job: Job, title: String) -> Result<Feed> {
+        // The channel has no bound, so that a slow window never holds up the recording.
+        let (sender, blocks) = crossbeam_channel::unbounded();
+        let recording = job.start(false, Some(sender))?;
+        let path = std::path::absolute(&job.output).ok().filter(|_| job.is_kept());
+        self.recordings.lock().unwrap_or_else(PoisonError::into_inner).push(thread::spawn(move || {
+            let outcome = recording.complete()?;
+            job.summarise();
+            Ok(exit_status(outcome))
+        }));
+        Ok(Feed { title, path, blocks, total_bytes: None, live: true })
+    }
+
+    /// Closing the window ends no program. This gives the exit status of the first, once all have ended.
+    fn show(self: Arc<Self>, feed: Option<Feed>, screenshot: Option<PathBuf>) -> Result<u8> {
+        let shown = clscope_viewer::run(Options { feed, screenshot }, self.clone());
+        let recordings = std::mem::take(&mut *self.recordings.lock().unwrap_or_else(PoisonError::into_inner));
+        if !recordings.iter().all(JoinHandle::is_finished) {
+            say("the window is closed, and the program is still being recorded; Ctrl+C ends it");
+        }
+        let join = |recording: JoinHandle<_>| recording.join().unwrap_or_else(|_| Err(anyhow!("the recording failed")));
+        let statuses: Vec<Result<u8>> = recordings.into_iter().map(join).collect();
+        shown?;
+        Ok(statuses.into_iter().collect::<Result<Vec<_>>>()?.first().copied().unwrap_or(0))
+    }
+}
+
+fn for_window(feed: Result<Feed>) -> Result<Feed, String> {
+    feed.map_err(|error| format!("{error:#}"))
+}
+
+impl Host for Launcher {
+    fn open(&self, path: &Path) -> Result<Feed, String> {
+        for_window(open(path))
+    }
+
+    fn launch(&self, command_line: &str) -> Result<Feed, String> {
+        let words = shell_words::split(command_line).map_err(|error| format!("cannot read the command: {error}"))?;
+        let job = Job::kept(&RecordFlags::default(), words.into_iter().map(Into::into).collect());
+        let title = title_of(&job);
+        for_window(self.start(job, title))
+    }
+
+    fn demos(&self) -> Vec<Demo> {
+        demo::DEMOS.iter().map(|demo| Demo { name: demo.name.to_owned(), summary: demo.summary.to_owned() }).collect()
+    }
+
+    fn demo(&self, name: &str, fixed: bool) -> Result<Feed, String> {
+        for_window(demo::prepare(name, fixed, None).and_then(|(trace, title)| match trace {
+            demo::Trace::ToRecord(job) => self.start(job, title),
+            demo::Trace::Sample(source) => Ok(read(source, title, None)),
+        }))
+    }
+}

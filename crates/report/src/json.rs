@@ -1,0 +1,91 @@
+//! Findings as JSON.
+
+use std::io::{self, Write};
+
+use clscope_model::{CallRef, Model};
+use serde::Serialize;
+
+use crate::{Verdict, write_json};
+
+#[derive(Serialize, Default)]
+struct Report<'a> {
+    complete: bool,
+    findings: Vec<Finding<'a>>,
+    suppressed: usize,
+    caveats: Vec<&'a str>,
+    in_flight: Vec<Site<'a>>,
+    unfinished: Vec<Labelled<'a>>,
+}
+
+#[derive(Serialize)]
+struct Finding<'a> {
+    rule: &'static str,
+    severity: &'static str,
+    certainty: &'static str,
+    count: u64,
+    message: &'a str,
+    fix: &'a str,
+    notes: &'a [String],
+    sites: Vec<Labelled<'a>>,
+}
+
+#[derive(Serialize)]
+struct Labelled<'a> {
+    #[serde(flatten)]
+    site: Site<'a>,
+    kernel: Option<&'a str>,
+    label: &'a str,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Site<'a> {
+    api: &'static str,
+    file: Option<&'a str>,
+    line: Option<u32>,
+    function: Option<&'a str>,
+    module: Option<&'a str>,
+}
+
+impl<'a> Site<'a> {
+    pub(crate) fn of(model: &'a Model, call: &CallRef) -> Self {
+        let frame = call.site.map(|site| model.sites.site(site).0);
+        Self {
+            api: call.api.name(),
+            file: frame.and_then(|frame| frame.file.as_deref()),
+            line: frame.map(|frame| frame.line).filter(|&line| line > 0),
+            function: frame.and_then(|frame| frame.function.as_deref()),
+            module: frame.map(|frame| frame.module.as_str()),
+        }
+    }
+}
+
+pub fn write(out: &mut impl Write, verdicts: &[Verdict]) -> io::Result<()> {
+    let mut report = Report { complete: true, ..Report::default() };
+    for Verdict { model, findings, suppressed, caveats, postmortem } in verdicts {
+        let labelled = |call, kernel: Option<_>, label| Labelled {
+            site: Site::of(model, call),
+            kernel: kernel.map(|kernel| model.functions[kernel].name.as_str()),
+            label,
+        };
+        report.complete &= model.is_complete();
+        report.suppressed += suppressed;
+        report.caveats.extend(caveats.iter().map(String::as_str));
+        report.findings.extend(findings.iter().map(|finding| Finding {
+            rule: finding.rule.id(),
+            severity: finding.severity.name(),
+            certainty: finding.certainty.name(),
+            count: finding.count,
+            message: &finding.message,
+            fix: &finding.fix,
+            notes: &finding.notes,
+            sites: finding.sites.iter().map(|site| labelled(&site.call, site.kernel, &site.label)).collect(),
+        }));
+        if let Some(postmortem) = postmortem {
+            report.in_flight.extend(postmortem.calls_in_flight.iter().map(|(call, _)| Site::of(model, call)));
+            report.unfinished.extend(postmortem.unfinished.iter().map(|(command, state)| {
+                labelled(&command.call, command.launch().map(|launch| launch.function), state)
+            }));
+        }
+    }
+    write_json(out, &report)
+}

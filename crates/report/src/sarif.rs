@@ -1,0 +1,99 @@
+//! Findings as SARIF 2.1.0, for code-scanning services and editors.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use clscope_check::{Evidence, Finding, Rule, Severity};
+use clscope_model::Model;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use crate::{Verdict, write_json};
+
+const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+const BASE_ID: &str = "SRCROOT";
+
+/// Files under `base` are named relative to it, which is how services find them in a checkout.
+pub fn write(out: &mut impl Write, verdicts: &[Verdict], base: &Path) -> io::Result<()> {
+    let rule = |rule: &Rule| {
+        json!({
+            "id": rule.id(),
+            "shortDescription": {"text": rule.summary()},
+            "help": {"text": rule.summary(), "markdown": rule.page()},
+            "defaultConfiguration": {"level": level(rule.severity())},
+        })
+    };
+    let results = verdicts
+        .iter()
+        .flat_map(|verdict| verdict.findings.iter().map(|finding| result(&verdict.model, finding, base)));
+    let caveats = verdicts.iter().flat_map(|verdict| &verdict.caveats);
+    let run = json!({
+        "tool": {"driver": {
+            "name": "clscope",
+            "version": env!("CARGO_PKG_VERSION"),
+            "rules": Rule::ALL.iter().map(rule).collect::<Vec<_>>(),
+        }},
+        "originalUriBaseIds": {BASE_ID: {"uri": uri(&base.join("").to_string_lossy())}},
+        "invocations": [{
+            "executionSuccessful": true,
+            "toolExecutionNotifications": caveats.map(|text| json!({"level": "warning", "message": message(text)})).collect::<Vec<_>>(),
+        }],
+        "results": results.collect::<Vec<_>>(),
+        "properties": {
+            "complete": verdicts.iter().all(|verdict| verdict.model.is_complete()),
+            "suppressed": verdicts.iter().map(|verdict| verdict.suppressed).sum::<usize>(),
+        },
+    });
+    write_json(
+        out,
+        &json!({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}),
+    )
+}
+
+fn level(severity: Severity) -> &'static str {
+    if severity == Severity::Advice { "note" } else { severity.name() }
+}
+
+fn result(model: &Model, finding: &Finding, base: &Path) -> Value {
+    let mut locations = finding.sites.iter().enumerate().map(|(id, site)| location(model, id, site, base));
+    let notes: String = finding.notes.iter().map(|note| format!("\nNote: {note}")).collect();
+    json!({
+        "ruleId": finding.rule.id(),
+        "ruleIndex": finding.rule as usize,
+        "level": level(finding.severity),
+        "message": message(&format!("{}{notes}\nFix: {}", finding.message, finding.fix)),
+        "occurrenceCount": finding.count.max(1),
+        "locations": Vec::from_iter(locations.next()),
+        "relatedLocations": locations.collect::<Vec<_>>(),
+        "properties": {"certainty": finding.certainty.name()},
+    })
+}
+
+fn location(model: &Model, id: usize, evidence: &Evidence, base: &Path) -> Value {
+    let mut location =
+        json!({"id": id, "message": message(&format!("{} {}", evidence.call.api.name(), evidence.label))});
+    let Some(site) = evidence.call.site.map(|site| model.sites.site(site)) else { return location };
+    let path = site.0.file.as_ref().unwrap_or(&site.0.module);
+    let artifact = match Path::new(path).strip_prefix(base) {
+        Ok(relative) => json!({"uri": uri(&relative.to_string_lossy()), "uriBaseId": BASE_ID}),
+        Err(_) => json!({"uri": uri(path)}),
+    };
+    location["physicalLocation"] = json!({"artifactLocation": artifact});
+    if site.0.line > 0 {
+        location["physicalLocation"]["region"] = json!({"startLine": site.0.line});
+    }
+    if let Some(function) = &site.0.function {
+        location["logicalLocations"] = json!([{"fullyQualifiedName": function, "kind": "function"}]);
+    }
+    location
+}
+
+/// In SARIF brackets make links and braces make placeholders, and a trace's text must stay text.
+fn message(text: &str) -> Value {
+    json!({"text": text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}")})
+}
+
+fn uri(path: &str) -> String {
+    let scheme = if path.starts_with('/') { "file://" } else { "" };
+    format!("{scheme}{}", utf8_percent_encode(path, ESCAPED_IN_PATHS))
+}

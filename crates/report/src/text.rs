@@ -1,0 +1,114 @@
+//! Findings as a compiler would print them. The text has colours, which the caller's stream may strip.
+
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
+use clscope_check::{Evidence, Finding, Postmortem, Severity};
+use clscope_model::{CallRef, Model, text};
+use clscope_trace::Outcome;
+
+use crate::{Verdict, tally};
+
+const MAX_UNFINISHED_SHOWN: usize = 10;
+
+/// Files under `base` are named relative to it.
+pub fn write(out: &mut impl Write, verdicts: &[Verdict], base: &Path) -> io::Result<()> {
+    let renderer = Renderer::styled();
+    for Verdict { model, findings, postmortem, .. } in verdicts {
+        for finding in findings {
+            writeln!(out, "{}\n", renderer.render(&[group(model, finding, base)]))?;
+        }
+        if let Some(postmortem) = postmortem {
+            write_postmortem(out, model, postmortem)?;
+        }
+    }
+    write!(out, "{}", tally(verdicts))?;
+    match verdicts.iter().flat_map(|verdict| &verdict.findings).next() {
+        Some(first) => writeln!(out, "; `clscope explain {}` says more", first.rule.id()),
+        None => writeln!(out),
+    }
+}
+
+fn group<'a>(model: &'a Model, finding: &'a Finding, base: &Path) -> Group<'a> {
+    let level = match finding.severity {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+        Severity::Advice => Level::INFO.with_name("advice"),
+    };
+    let sites = finding.sites.iter().enumerate().flat_map(|(index, site)| elements(model, site, index == 0, base));
+    let repeats = (finding.count > 1).then(|| Level::NOTE.message(format!("seen {} times", finding.count)));
+    Group::with_title(level.primary_title(&finding.message).id(finding.rule.id()))
+        .elements(sites)
+        .elements(finding.notes.iter().map(|note| Level::NOTE.message(note)))
+        .elements(repeats)
+        .element(Level::HELP.message(&finding.fix))
+}
+
+fn elements<'a>(model: &'a Model, evidence: &Evidence, is_first: bool, base: &Path) -> Vec<Element<'a>> {
+    let label = format!("{} {}", evidence.call.api.name(), evidence.label);
+    let Some(site) = evidence.call.site.map(|site| model.sites.site(site)) else {
+        return vec![Level::NOTE.no_name().message(label).into()];
+    };
+    let Some(file) = &site.0.file else {
+        return vec![Origin::path(site.to_string()).into(), Level::NOTE.no_name().message(label).into()];
+    };
+    let path = Path::new(file).strip_prefix(base).map_or(file.clone(), |path| path.display().to_string());
+    let Some(line) = site.source_line().filter(|line| !line.trim().is_empty()) else {
+        return vec![Origin::path(path).line(site.0.line as usize).into(), Level::NOTE.no_name().message(label).into()];
+    };
+    let name = evidence.call.api.name();
+    let span = line.find(name).map_or_else(|| word_at(line, site.0.column), |at| at..at + name.len());
+    let label = if line.contains(name) { evidence.label.clone() } else { label };
+    let kind = if is_first { AnnotationKind::Primary } else { AnnotationKind::Context };
+    vec![
+        Snippet::source(line)
+            .path(path)
+            .line_start(site.0.line as usize)
+            .annotation(kind.span(span).label(label))
+            .into(),
+    ]
+}
+
+/// The name that a compiler's column points at, such as a binding's method, or else the whole line.
+fn word_at(line: &str, column: u32) -> Range<usize> {
+    let start = (column as usize).wrapping_sub(1);
+    let word = line.get(start..).and_then(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next());
+    match word.filter(|word| !word.is_empty()) {
+        Some(word) => start..start + word.len(),
+        None => line.len() - line.trim_start().len()..line.trim_end().len(),
+    }
+}
+
+fn write_postmortem(out: &mut impl Write, model: &Model, postmortem: &Postmortem) -> io::Result<()> {
+    match model.outcome {
+        Some(Outcome::Signalled(signal)) => writeln!(out, "The program was ended by signal {signal}.")?,
+        _ => writeln!(out, "The trace ends in the middle of a call.")?,
+    }
+    let place = |call: &CallRef| call.site.map_or(String::new(), |site| format!(" at {}", model.sites.site(site)));
+    for (call, time) in &postmortem.calls_in_flight {
+        writeln!(
+            out,
+            "  in flight: {}{} on thread {}, for {}",
+            call.api.name(),
+            place(call),
+            call.thread,
+            text::duration(*time)
+        )?;
+    }
+    if postmortem.calls_in_flight.is_empty() {
+        writeln!(out, "  no OpenCL call was in flight")?;
+    }
+    for (_, state) in postmortem.unfinished.iter().take(MAX_UNFINISHED_SHOWN) {
+        writeln!(out, "  unfinished: {state}")?;
+    }
+    if postmortem.unfinished.len() > MAX_UNFINISHED_SHOWN {
+        writeln!(
+            out,
+            "  and {} more, which `--format json` lists",
+            postmortem.unfinished.len() - MAX_UNFINISHED_SHOWN
+        )?;
+    }
+    writeln!(out)
+}
