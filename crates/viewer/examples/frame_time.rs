@@ -2,8 +2,8 @@
 //!
 //!     cargo run --release -p clscope-viewer --example frame_time -- TRACE
 //!
-//! A frame is egui's whole pass and the tessellation of its shapes, at 1920×1080 with the Command Queue View open,
-//! while a key pans the view and replay moves the cursor. The GPU's part is not included.
+//! A frame is egui's whole pass and the tessellation of its shapes, at 1920×1080 with a command selected and the
+//! Command Queue View open, while a key pans the view and replay moves the cursor. The GPU's part is not included.
 
 use std::error::Error;
 use std::path::Path;
@@ -15,9 +15,11 @@ use egui::{Event, Key, Modifiers, PointerButton, Pos2, RawInput, Rect, pos2, vec
 
 const FRAMES_PER_LEVEL: usize = 60;
 const ZOOM_PER_LEVEL: f32 = 2.0;
-/// Enough to get from a quarter of an hour to the narrowest view.
-const LEVELS: i32 = 30;
-const OVER_THE_TRACKS: Pos2 = pos2(1100.0, 205.0);
+/// Enough to get from half a minute to the narrowest view.
+const LEVELS: i32 = 26;
+/// In a trace with two host threads, this is on the first queue.
+const ON_A_TRACK: Pos2 = pos2(1100.0, 232.0);
+const ON_THE_RULER: Pos2 = pos2(1100.0, 90.0);
 
 struct Files;
 
@@ -69,17 +71,16 @@ fn main() -> Result<(), Box<dyn Error>> {
     let key = |key, pressed| Event::Key { key, physical_key: None, pressed, repeat: false, modifiers: Modifiers::NONE };
     let tap = |name| vec![key(name, true), key(name, false)];
     frame(&mut viewer, tap(Key::Num2));
-    let click = |pressed| Event::PointerButton {
-        pos: OVER_THE_TRACKS,
-        button: PointerButton::Primary,
-        pressed,
-        modifiers: Modifiers::NONE,
+    let click = |pos| {
+        let button =
+            |pressed| Event::PointerButton { pos, button: PointerButton::Primary, pressed, modifiers: Modifiers::NONE };
+        [Event::PointerMoved(pos), button(true), button(false)]
     };
-    frame(&mut viewer, vec![Event::PointerMoved(OVER_THE_TRACKS)]);
+    click(ON_A_TRACK).into_iter().for_each(|event| _ = frame(&mut viewer, vec![event]));
     let mut all = Vec::new();
     for level in 0..LEVELS {
-        // The click selects a command, and brings the cursor into view for replay to move.
-        frame(&mut viewer, [vec![click(true), click(false)], tap(Key::Space)].concat());
+        click(ON_THE_RULER).into_iter().for_each(|event| _ = frame(&mut viewer, vec![event]));
+        frame(&mut viewer, [vec![Event::PointerMoved(ON_A_TRACK)], tap(Key::Space)].concat());
         let pan = |index| tap(if index < FRAMES_PER_LEVEL / 2 { Key::D } else { Key::A });
         let times: Vec<_> = (0..FRAMES_PER_LEVEL).map(|index| frame(&mut viewer, pan(index))).collect();
         all.extend(&times);

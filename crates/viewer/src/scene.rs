@@ -79,7 +79,9 @@ impl<'a> Scene<'a> {
         self.select(item);
         self.state.reveal_track = true;
         if let Some(span) = self.span_of(item).filter(|_| !matches!(item, Item::Object(_))) {
-            self.state.viewport.reveal(span);
+            let waiting =
+                self.selected_command().map(|id| self.trace.timeline.commands.waiting_span(id).until(span.end));
+            self.state.viewport.reveal(span, waiting.unwrap_or(span));
         }
     }
 

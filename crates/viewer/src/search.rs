@@ -78,7 +78,10 @@ impl Search {
             (scan, self.current) = (Scan::default(), None);
         }
         if self.is_for_commands() {
-            scan.advance(ui, timeline.commands.len(), |row| self.finds_command(trace, CommandId::from_index(row)));
+            // A command has no name until its enqueue returns, unless that blocks.
+            let unnamed = trace.model.calls_in_flight().filter(|call| call.command().is_none() && !trace.ended);
+            let end = unnamed.filter_map(|call| call.command_id).min().map_or(timeline.commands.len(), Id::index);
+            scan.advance(ui, end, |row| self.finds_command(trace, CommandId::from_index(row)));
         } else if self.apis.contains(&true) {
             scan.advance(ui, timeline.calls.len(), |row| {
                 self.apis[timeline.calls.api(CallId::from_index(row)) as usize]

@@ -56,16 +56,19 @@ impl StartScreen {
         if !self.demos.is_empty() {
             heading(ui, "Try a demo");
         }
-        for demo in &self.demos {
-            ui.horizontal(|ui| {
-                for (label, fixed) in [(format!("Run {}", demo.name), false), ("Run it fixed".to_owned(), true)] {
-                    if ui.button(label).clicked() {
+        ui.spacing_mut().button_padding.y = 2.0;
+        egui::Grid::new("demos").spacing([6.0, 4.0]).show(ui, |ui| {
+            for demo in &self.demos {
+                for (label, name, fixed) in [(demo.name.as_str(), "Run", false), ("fixed", "Run the fixed", true)] {
+                    let button = egui::Button::new(label).min_size(egui::vec2(if fixed { 0.0 } else { 124.0 }, 0.0));
+                    if ui.add(button).accessible_name(format!("{name} {}", demo.name)).clicked() {
                         *source = Some(Source::Demo { name: demo.name.clone(), fixed });
                     }
                 }
-                ui.add(Label::new(RichText::new(&demo.summary).weak()).wrap());
-            });
-        }
+                ui.weak(crate::names::sentence(&demo.summary));
+                ui.end_row();
+            }
+        });
     }
 }
 

@@ -70,16 +70,18 @@ const COPY: Color32 = rgb(0x86a9cc);
 const SYNCHRONIZE: Color32 = rgb(0x9aa3b0);
 const BLOCKED: Color32 = rgb(0xe3b654);
 const BUILD: Color32 = rgb(0xb39a80);
+/// The greens come first, since a finding's red stands out best on them.
 const KERNELS: [Color32; 8] = [
     rgb(0x5fc27e),
-    rgb(0xd48fcb),
     rgb(0xa9cf5f),
     rgb(0x3aa793),
-    rgb(0xe6b3dc),
     rgb(0x9be0b8),
     rgb(0x7fa84f),
     rgb(0xb5bdf5),
+    rgb(0xd9d9a0),
+    rgb(0xd9a3d4),
 ];
+const FIRST_CHOICES: usize = 4;
 
 impl Palette {
     pub fn of(ui: &egui::Ui) -> &'static Self {
@@ -121,7 +123,7 @@ pub fn choose_color(model: &Model, activity: Activity, taken: &[Color32]) -> Col
     match activity {
         Activity::Kernel(_) => {
             let hash = activity.name(model).bytes().fold(0, |hash, byte| (hash * 31 + usize::from(byte)) % 65_521);
-            let mut choices = KERNELS.into_iter().cycle().skip(hash % KERNELS.len()).take(KERNELS.len());
+            let mut choices = KERNELS.into_iter().cycle().skip(hash % FIRST_CHOICES).take(KERNELS.len());
             choices.find(|color| !taken.contains(color)).unwrap_or(KERNELS[hash % KERNELS.len()])
         }
         Activity::Other(name) if name.starts_with("WRITE") => WRITE,

@@ -1,5 +1,6 @@
 //! A trace as far as it has arrived, and the thread that folds it.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -22,6 +23,7 @@ pub struct Trace {
     pub model: Model,
     pub timeline: Timeline,
     pub findings: Vec<Finding>,
+    pub caveats: Vec<String>,
     pub marks: Marks,
     /// By activity.
     pub colors: Vec<egui::Color32>,
@@ -37,7 +39,11 @@ impl Trace {
     pub fn load(blocks: Receiver<Result<Block, Damage>>, context: &egui::Context) -> Arc<Mutex<Self>> {
         let trace = Arc::default();
         let loader = Loader { trace: Arc::downgrade(&trace), context: context.clone() };
-        std::thread::spawn(move || loader.run(&blocks));
+        std::thread::spawn(move || {
+            if catch_unwind(AssertUnwindSafe(|| loader.run(&blocks))).is_err() {
+                loader.give_up();
+            }
+        });
         trace
     }
 
@@ -59,7 +65,17 @@ struct Loader {
 }
 
 impl Loader {
-    fn run(self, blocks: &Receiver<Result<Block, Damage>>) {
+    /// Keeps the window from waiting for ever for the rest of the trace.
+    fn give_up(&self) {
+        if let Some(shared) = self.trace.upgrade() {
+            let mut trace = shared.lock();
+            trace.model.damage = Some("clscope failed while reading this trace, which is a bug in clscope".to_owned());
+            (trace.ended, trace.revision) = (true, trace.revision + 1);
+            self.context.request_repaint();
+        }
+    }
+
+    fn run(&self, blocks: &Receiver<Result<Block, Damage>>) {
         let (mut checker, mut scratch) = (Checker::default(), Vec::new());
         let (mut refreshed, mut checked, mut is_stale) = (Instant::now(), 0, false);
         loop {
@@ -82,6 +98,7 @@ impl Loader {
                     checked = checker.revision();
                     trace.findings = checker.findings(&trace.model);
                 }
+                trace.caveats = checker.caveats(&trace.model);
                 // A mark moves when its command's times arrive, even if no finding has changed.
                 trace.marks = Marks::new(&trace);
                 trace.revision += 1;

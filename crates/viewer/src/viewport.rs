@@ -91,11 +91,11 @@ impl Viewport {
         self.place(span.middle() - width / 2, width);
     }
 
-    /// Moves as little as it takes for `span` to be seen.
-    pub fn reveal(&mut self, span: Span) {
+    /// Moves as little as it takes for `span` to be seen. If it has to zoom in, it keeps what it can of `context`.
+    pub fn reveal(&mut self, span: Span, context: Span) {
         let width = self.span.duration();
         if span.duration() < width / 2000 && width > NARROWEST_NS {
-            self.frame(span, 20.0);
+            self.frame(span, (context.duration() as f64 / span.duration().max(1) as f64 * 1.5).clamp(20.0, 250.0));
         } else if span.duration() > width && !span.meets(self.span) {
             self.frame(span, 0.5);
         } else if span.duration() <= width && !span.within(self.span) {

@@ -83,8 +83,15 @@ pub fn elided(painter: &Painter, text: &str, font: FontId, color: Color32, width
 
 /// As [`elided`], but tries the [short form](names::short) of a name before an ellipsis.
 pub fn abridged(painter: &Painter, text: &str, font: FontId, color: Color32, width: f32) -> Arc<Galley> {
-    let whole = elided(painter, text, font.clone(), color, width);
-    if whole.elided { elided(painter, &names::short(text), font, color, width) } else { whole }
+    let fitting = |text: &str| Some(elided(painter, text, font.clone(), color, width)).filter(|galley| !galley.elided);
+    fitting(text).unwrap_or_else(|| {
+        let short = names::short(text);
+        // A command's number goes before any of its name does.
+        let name =
+            short.strip_suffix(')').and_then(|it| it.rsplit_once('(')).filter(|(_, it)| it.parse::<u64>().is_ok());
+        fitting(&short)
+            .unwrap_or_else(|| elided(painter, name.map_or(&short, |(name, _)| name), font.clone(), color, width))
+    })
 }
 
 /// A sentence in which what stands between backquotes is code.

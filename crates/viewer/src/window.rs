@@ -102,6 +102,13 @@ impl eframe::App for Window {
         }
     }
 
+    fn raw_input_hook(&mut self, _: &egui::Context, input: &mut egui::RawInput) {
+        // Wherever the pointer happens to be, it must leave no tooltip in the picture.
+        if self.camera.is_some() {
+            input.events.clear();
+        }
+    }
+
     fn save(&mut self, storage: &mut dyn eframe::Storage) {
         if self.camera.is_none() {
             eframe::set_value(storage, eframe::APP_KEY, &self.viewer.settings);

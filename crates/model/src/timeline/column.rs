@@ -47,8 +47,10 @@ impl Column {
         if self.len.is_multiple_of(CHUNK) {
             self.chunks.push(Chunk { base: value, offsets: Offsets::Zero });
         }
+        if let Some(chunk) = self.chunks.last_mut() {
+            chunk.offsets.set(self.len % CHUNK, value.wrapping_sub(chunk.base));
+        }
         self.len += 1;
-        self.set(self.len - 1, value);
     }
 
     #[inline]

@@ -6,7 +6,8 @@
 use super::Column;
 use crate::Time;
 
-const LEAF_ITEMS: usize = 16;
+/// Larger leaves take less memory, and make a frame read more items.
+const LEAF_ITEMS: usize = 24;
 const BRANCHES: usize = 4;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -74,11 +74,11 @@ impl Timeline {
         move |item| self.span(measure, item)
     }
 
-    /// From the first command's enqueue to the last one's end, or to `now` while any is unfinished.
+    /// From the first command's start to the last one's end, or to `now` while any is unfinished.
     pub fn extent_of_commands(&self, now: Time) -> Option<Span> {
         let queues = self.tracks.queues.iter().map(|(_, queue)| queue);
         let extents = queues.filter(|queue| !queue.commands.is_empty()).map(|queue| {
-            let start = self.commands.waiting_span(CommandId(queue.commands.get(0) as u64)).start;
+            let start = self.commands.running_span(CommandId(queue.commands.get(0) as u64)).start;
             let end = queue.running.iter().map(Lane::end).max().filter(|_| queue.unfinished.is_empty());
             Span::new(start, end.unwrap_or(now))
         });

@@ -22,6 +22,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
         ui.weak(
             "Findings come from the order that OpenCL promises, so a race is reported even in a run that got lucky.",
         );
+        caveats(ui, scene);
         return;
     };
     let list = Panel::left("findings").frame(Frame::NONE.inner_margin(Margin { right: 6, ..Margin::ZERO }));
@@ -101,6 +102,9 @@ fn explanation(ui: &mut Ui, scene: &mut Scene<'_>, finding: &Finding, occurrence
             }
             let first = if finding.count > kept as u64 { "the first " } else { "" };
             ui.weak(format!("{} of {first}{}", occurrence + 1, names::number(kept as u64)));
+            if occurrence > 0 {
+                ui.weak("(the text is of the first)");
+            }
         }
     });
     if !finding.fix.is_empty() {
@@ -122,7 +126,15 @@ fn pictures(ui: &mut Ui, scene: &mut Scene<'_>, finding: &Finding, occurrence: u
     for note in &finding.notes {
         ui.label(prose(&names::sentence(note), 13.0, scene.palette.weak));
     }
+    caveats(ui, scene);
     fields::section(ui, "About this rule", false, |ui| rule_page(ui, finding.rule.page()));
+}
+
+/// What the check could not see.
+fn caveats(ui: &mut Ui, scene: &Scene<'_>) {
+    for caveat in &scene.trace.caveats {
+        ui.label(prose(&names::sentence(caveat), 13.0, scene.palette.warning));
+    }
 }
 
 fn sites(ui: &mut Ui, scene: &mut Scene<'_>, finding: &Finding) {

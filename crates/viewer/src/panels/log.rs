@@ -15,10 +15,13 @@ use crate::scene::{Item, Scene};
 const HEADINGS: [Heading; 5] = [
     Number("Time", 84.0),
     Number("Thread", 44.0),
-    Text("Function", 190.0),
+    Text("Function", 176.0),
     Number("Duration", 60.0),
     Text("Arguments", 0.0),
 ];
+/// Parameters that a row leaves to the details.
+const UNTELLING: [&str; 5] =
+    ["errcode_ret", "param_value", "param_value_size", "param_value_size_ret", "num_events_in_wait_list"];
 /// Repeats are counted when their row is drawn, so the count stops here.
 const MAX_REPEATS: usize = 20_000;
 
@@ -69,6 +72,7 @@ impl Log {
             let (span, status) = (calls.span(id), calls.status(id));
             let mut arguments: Vec<_> = describe_call(scene, id)
                 .into_iter()
+                .filter(|(name, _)| !UNTELLING.contains(name))
                 .map(|(name, value)| match name {
                     "result" => format!("→ {value}"),
                     _ => value,

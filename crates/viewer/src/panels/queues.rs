@@ -10,11 +10,12 @@ use crate::trace::Trace;
 use crate::widgets::{abridged, named_area};
 use crate::{names, theme};
 
-/// How many commands a cell lists by queue, and how many once it is opened or the queues are unified.
+/// A cell lists what the panel has room for, within these bounds, until it is opened or the queues are unified.
 const FEW: usize = 2;
 const MANY: usize = 50;
+const CARD_HEIGHT: f32 = 34.0;
 const MAX_QUEUES: usize = 64;
-const MAX_NOTES: usize = 2;
+const MAX_NOTES: usize = 32;
 const GUTTER_WIDTH: f32 = 68.0;
 
 #[derive(Default)]
@@ -47,7 +48,13 @@ impl Queues {
         if !self.notes.is_empty() {
             // At the bottom they come and go during replay without moving the columns.
             let frame = Frame::NONE.inner_margin(Margin { top: 3, ..Margin::ZERO });
-            Panel::bottom("notes").frame(frame).resizable(false).show(ui, |ui| self.notes(ui, scene));
+            let lines = self.notes.iter().map(|(note, _)| {
+                ui.painter().layout(note.clone(), theme::SMALL, scene.palette.text, ui.available_width() - 16.0)
+            });
+            let height = lines.map(|galley| galley.size().y + 1.0).sum::<f32>().min(ui.available_height() / 3.0) + 6.0;
+            Panel::bottom("notes").frame(frame).resizable(false).exact_size(height).show(ui, |ui| {
+                ScrollArea::vertical().auto_shrink(false).min_scrolled_height(0.0).show(ui, |ui| self.notes(ui, scene));
+            });
         }
         let width = ui.available_width() - ui.spacing().scroll.allocated_width();
         let gutter = (!scene.settings.unified_queues).then_some(("", ""));
@@ -56,13 +63,15 @@ impl Queues {
             let title = format!("{} ({}{more})", stage.name(), names::number(self.unified.counts[stage as usize]));
             ui.add(Label::new(RichText::new(title).strong()).truncate());
         });
+        let room =
+            ((ui.available_height() / self.states.len().max(1) as f32 / CARD_HEIGHT) as usize).clamp(FEW, MANY - 1);
         ScrollArea::vertical().id_salt("queues").auto_shrink(false).min_scrolled_height(0.0).show(ui, |ui| {
             ui.spacing_mut().item_spacing.y = 2.0;
             if scene.settings.unified_queues {
                 return columns(ui, width, None, |ui, stage| _ = cell(ui, scene, &self.unified, stage, MANY));
             }
             for (queue, state) in &self.states {
-                let most = if self.opened.contains(queue) { MANY } else { FEW };
+                let most = if self.opened.contains(queue) { MANY } else { room };
                 let (name, order) = (format!("Queue {queue}"), names::order(&scene.trace.model.queues[*queue]));
                 ui.add(egui::Separator::default().spacing(3.0));
                 columns(ui, width, Some((&name, order)), |ui, stage| {
@@ -84,7 +93,7 @@ impl Queues {
         ui.spacing_mut().item_spacing.y = 1.0;
         for (note, item) in &self.notes {
             let color = if matches!(item, Item::Call(_)) { scene.palette.wait } else { scene.palette.accent };
-            if ui.add(Label::new(RichText::new(note).color(color).size(12.0)).wrap().sense(Sense::click())).clicked() {
+            if ui.add(Label::new(RichText::new(note).color(color).small()).wrap().sense(Sense::click())).clicked() {
                 scene.go_to(*item);
             }
         }
@@ -182,7 +191,7 @@ fn cell(ui: &mut Ui, scene: &mut Scene<'_>, state: &QueueState, stage: Stage, mo
     let rest = state.counts[stage as usize].saturating_sub(commands.len().min(most) as u64);
     let more = RichText::new(format!("and {} more", names::number(rest))).small();
     match (most, scene.settings.unified_queues) {
-        (FEW, _) => rest > 0 && ui.link(more).clicked(),
+        (..MANY, _) => rest > 0 && ui.link(more).clicked(),
         (_, unified) => {
             if rest > 0 {
                 ui.weak(more);

@@ -71,7 +71,7 @@ impl Table {
         }
         let (first, failure) = (self.page * PAGE_ROWS, ui.visuals().error_fg_color);
         ui.style_mut().interaction.selectable_labels = false;
-        ui.spacing_mut().item_spacing.y = 0.0;
+        ui.spacing_mut().item_spacing = egui::vec2(12.0, 0.0);
         let titles: Vec<_> =
             headings.iter().map(|(Heading::Text(title, _) | Heading::Number(title, _))| *title).collect();
         let mut table = TableBuilder::new(ui).id_salt(titles).striped(true).sense(Sense::click());
@@ -82,7 +82,7 @@ impl Table {
             );
         }
         if let Some(row) = target {
-            table = table.scroll_to_row(row % PAGE_ROWS, None);
+            table = table.scroll_to_row(row % PAGE_ROWS, Some(Align::Center));
         }
         let table = table.header(ROW_HEIGHT + 2.0, |mut header| {
             for (column, &heading) in headings.iter().enumerate() {

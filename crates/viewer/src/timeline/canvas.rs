@@ -77,7 +77,7 @@ impl<'a> Canvas<'a> {
     /// On whole pixels, and at least one wide.
     #[inline]
     pub fn rect(&self, span: Span, ys: Rangef) -> Rect {
-        let pixel = |points: f32| (points * self.pixels_per_point).round();
+        let pixel = |points: f32| (points * self.pixels_per_point + 0.5) as i32 as f32;
         let left = pixel(self.scale.x(span.start));
         let right = pixel(self.scale.x(span.end.min(self.scene.trace.model.now))).max(left + 1.0);
         Rect::from_min_max(pos2(left, pixel(ys.min)), pos2(right, pixel(ys.max))) / self.pixels_per_point
@@ -125,7 +125,10 @@ impl<'a> Canvas<'a> {
         let text = text();
         let galley = abridged(&self.painter, &text, theme::SMALL, color, seen.width() - 6.0);
         let place = Align2::LEFT_CENTER.anchor_size(seen.left_center() + vec2(4.0, 0.0), galley.size());
-        self.above.push(Shape::galley(place.min, galley, color));
+        // An ellipsis after a letter or two says nothing.
+        if !galley.elided || galley.rows.first().is_some_and(|row| row.glyphs.len() > 3) {
+            self.above.push(Shape::galley(place.min, galley, color));
+        }
         let key = (seen.left().to_bits(), seen.top().to_bits(), self.above.len());
         named_area(self.ui, seen.intersect(self.painter.clip_rect()), key, Sense::hover(), &text);
     }
@@ -145,7 +148,11 @@ impl<'a> Canvas<'a> {
         let noun = if measure == Measure::Call { "call" } else { "command" };
         let mut crowd: Option<(Rect, u64)> = None;
         for run in runs {
-            let (item, rect) = (item_of(measure, run.longest), self.rect(run.span, ys));
+            let (item, mut rect) = (item_of(measure, run.longest), self.rect(run.span, ys));
+            // A gap no wider than those inside a run would only be noise.
+            if let Some((area, _)) = crowd.filter(|(area, _)| run.count > 1 && rect.left() - area.right() <= 2.0) {
+                rect.min.x = rect.left().min(area.right());
+            }
             self.offer(rect, Hit::Span { item, measure, run: *run });
             if run.count == 1 {
                 self.single(item, rect);

@@ -32,7 +32,7 @@ fn header(ui: &Ui, rect: Rect, scene: &mut Scene<'_>, row: &Row, rows: &mut Rows
     } else if track.is_group() {
         painter.rect_filled(rect, 0.0, palette.header);
     }
-    painter.hline(rect.x_range(), rect.bottom() - 0.5, (1.0, palette.line.gamma_multiply(0.6)));
+    painter.hline(rect.x_range(), rect.bottom() - 0.5, (1.0, palette.line));
 
     let whole = named_area(ui, rect, track, Sense::CLICK, format!("{name} {detail}").trim());
     if whole.clicked() {

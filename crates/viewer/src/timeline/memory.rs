@@ -18,10 +18,8 @@ impl Canvas<'_> {
         let (trace, palette) = (self.scene.trace, self.scene.palette);
         let Some(track) = trace.timeline.tracks.mems.get(mem) else { return };
         let inner = Rangef::new(row.ys.min + 1.0, row.ys.max - 2.0);
-        if let Some(life) = self.scene.span_of(Item::Object(Object::Mem(mem))) {
-            let middle = Rangef::new(row.ys.center() - 1.0, row.ys.center());
-            self.fill(self.rect(life, middle), palette.line);
-        }
+        let life = self.scene.span_of(Item::Object(Object::Mem(mem)));
+        life.into_iter().for_each(|life| self.fill(self.rect(life, inner), palette.panel));
 
         let open = track.open_maps.iter().take(MAX_OPEN_MAPS);
         let open = open.map(|&map| Run::of(map.0 as u32, trace.timeline.commands.mapped_span(map)));

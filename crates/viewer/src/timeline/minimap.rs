@@ -42,7 +42,7 @@ pub fn show(ui: &Ui, rect: Rect, scene: &mut Scene<'_>) {
     canvas.search_hits(Rangef::new(rect.bottom() - 4.0, rect.bottom()));
     let window = Rect::from_x_y_ranges(window(scale, scene.state.viewport.span), rect.y_range());
     for outside in [rect.with_max_x(window.left()), rect.with_min_x(window.right())] {
-        canvas.fill(outside, palette.panel.gamma_multiply(0.6));
+        canvas.fill(outside, palette.panel.gamma_multiply(0.45));
     }
     canvas.marks(&scene.trace.marks.all, rect.top() + 1.0);
     canvas.finish();

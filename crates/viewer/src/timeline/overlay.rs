@@ -157,7 +157,13 @@ impl Overlay<'_> {
     /// From the end of one item to the start of another.
     fn connect(&mut self, kind: Arrow, from: Item, to: Item) {
         let Some((from, to)) = self.locate(from).zip(self.locate(to)) else { return };
-        let inset = |rect: Rect| vec2((rect.width() / 2.0).min(7.0), 0.0);
+        // Several arrows often meet at one corner, so each kind keeps its own distance from it.
+        let distance = match kind {
+            Arrow::Missing => 64.0,
+            Arrow::QueueOrder => 26.0,
+            _ => 12.0,
+        };
+        let inset = |rect: Rect| vec2((rect.width() / 2.0).min(distance), 0.0);
         let ends = if from.y_range() == to.y_range() {
             // A straight arrow would strike through the labels between them.
             let way = (to.left() - from.left()).signum();
@@ -169,9 +175,9 @@ impl Overlay<'_> {
             let leaving = if to.top() > from.top() { from.right_bottom() } else { from.right_top() };
             [(leaving, vec2(0.8, 0.6 * (to.top() - from.top()).signum())), (to.left_center(), Vec2::X)]
         } else if to.top() > from.top() {
-            [(from.right_bottom() - inset(from), Vec2::Y), (to.left_top() + inset(to), Vec2::Y)]
+            [(from.right_bottom() - inset(from) / 4.0, Vec2::Y), (to.left_top() + inset(to), Vec2::Y)]
         } else {
-            [(from.right_top() - inset(from), -Vec2::Y), (to.left_bottom() + inset(to), -Vec2::Y)]
+            [(from.right_top() - inset(from) / 4.0, -Vec2::Y), (to.left_bottom() + inset(to), -Vec2::Y)]
         };
         self.arrow(kind, ends);
     }

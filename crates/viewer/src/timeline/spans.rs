@@ -34,7 +34,7 @@ impl Canvas<'_> {
                 }
             }
         }
-        self.fill(rect.with_min_y(rect.bottom() - 1.0), palette.line.gamma_multiply(0.6));
+        self.fill(rect.with_min_y(rect.bottom() - 1.0), palette.line);
         self.marks(trace.marks.on(row.track), row.ys.min);
     }
 
@@ -57,12 +57,12 @@ impl Canvas<'_> {
         });
     }
 
-    /// Returns the spans that it drew.
-    fn lanes(&mut self, row: &Row, measure: Measure) -> Vec<Span> {
+    /// Returns the runs that it drew.
+    fn lanes(&mut self, row: &Row, measure: Measure) -> Vec<Run> {
         let mut drawn = Vec::new();
         for (index, lane) in row.track.lanes(self.scene.trace).into_iter().flat_map(|lanes| lanes.iter()).enumerate() {
             let runs = self.runs(lane, measure, Lanes::is_running_overflow(index));
-            drawn.extend(runs.iter().map(|run| run.span));
+            drawn.extend(&runs);
             // In a collapsed row the lanes lie on each other, and their labels would too.
             let mut ys = row.lane(index);
             if index >= row.lanes.0 && !row.track.is_group() {
@@ -146,17 +146,19 @@ impl Canvas<'_> {
     }
 
     /// Gives the length of each wide gap between two commands.
-    fn idle_gaps(&mut self, row: &Row, mut drawn: Vec<Span>) {
+    fn idle_gaps(&mut self, row: &Row, mut drawn: Vec<Run>) {
         let (trace, palette, view) = (self.scene.trace, self.scene.palette, self.scale.span);
         let Some(lanes) = row.track.lanes(trace) else { return };
         let span_of = trace.timeline.spans(Measure::Running);
         for lane in lanes.iter() {
             let outside = [lane.before(span_of, (view.start, 0)), lane.after(span_of, (view.end, u32::MAX))];
-            drawn.extend(outside.into_iter().flatten().map(|(_, item)| span_of(item)));
+            drawn.extend(outside.into_iter().flatten().map(|(_, item)| Run::of(item, span_of(item))));
         }
-        drawn.sort_by_key(|span| span.start);
-        let (mut busy_until, y) = (drawn.first().map_or(0, |span| span.end), row.lane(0).center());
-        for span in drawn {
+        // Without device times nothing is known of when a queue was idle.
+        drawn.retain(|run| trace.timeline.commands.is_timed(CommandId(run.longest.into())));
+        drawn.sort_by_key(|run| run.span.start);
+        let (mut busy_until, y) = (drawn.first().map_or(0, |run| run.span.end), row.lane(0).center());
+        for Run { span, .. } in drawn {
             let gap = Span::new(busy_until, span.start);
             busy_until = busy_until.max(span.end);
             let xs = Rangef::new(self.scale.x(gap.start), self.scale.x(gap.end)).intersection(self.scale.xs);
