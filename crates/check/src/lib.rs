@@ -22,6 +22,3 @@ pub use finding::{Certainty, Evidence, Finding, Occurrence, Severity};
 pub use postmortem::Postmortem;
 pub use rule::Rule;
 pub use suppressions::{SuppressionError, Suppressions};
-
-#[cfg(test)]
-mod tests;

@@ -22,7 +22,7 @@ use crate::{print, say};
 static SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
 
 /// A larger trace is not checked unasked, since that would keep the user waiting for seconds.
-const MAX_SUMMARISED_BYTES: u64 = 64 << 20;
+const MAX_SUMMARISED_BYTES: u64 = 32 << 20;
 
 /// A program to record, and where its trace goes.
 pub struct Job {

@@ -7,6 +7,7 @@ mod arguments;
 mod call;
 mod clock_sync;
 mod command;
+mod declaration;
 mod fold;
 mod ids;
 mod model;

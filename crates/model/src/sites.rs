@@ -6,8 +6,9 @@ use rustc_hash::FxHashMap;
 use crate::text::printable;
 use crate::{SiteId, StackId, Table};
 
-/// Functions of bindings, which stand between a program and the C API.
-const BINDING_FUNCTIONS: &[&str] = &["cl::", "boost::compute::", "cl3::", "opencl3::", "ocl::", "ocl_core::"];
+/// Functions of bindings, which stand between a program and the C API, and of the standard libraries that they use.
+const BINDING_FUNCTIONS: &[&str] =
+    &["cl::", "boost::compute::", "cl3::", "opencl3::", "ocl::", "ocl_core::", "std::", "core::", "alloc::"];
 const BINDING_HEADERS: &[&str] = &["opencl.hpp", "cl.hpp", "cl2.hpp"];
 /// Source that a program uses but that its author does not edit.
 const FOREIGN_FOLDERS: &[&str] = &["/usr/include/", "/rustc/", "/registry/src/", "/boost/compute/"];

@@ -1,1 +1,85 @@
-fn main() {}
+//! Set-up, tests and upkeep: `cargo xtask TASK`.
+
+mod packages;
+mod sample;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+
+const USAGE: &str = "usage: cargo xtask TASK
+
+  demo [ARGS]   install what is missing, build clscope, and run `clscope demo ARGS`
+  test [ARGS]   install what is missing, and run `cargo test --workspace ARGS`
+  lint          run rustfmt, clippy, cppcheck and shellcheck
+  sample        record assets/sample.clscope anew";
+
+fn main() -> Result<()> {
+    let args: Vec<String> = env::args().skip(1).collect();
+    env::set_current_dir(root())?;
+    match args.split_first().map(|(task, rest)| (task.as_str(), rest)) {
+        Some(("demo", rest)) => {
+            packages::install(&[packages::OPENCL, packages::WINDOW])?;
+            run(cargo("run --release --package clscope -- demo").args(rest))
+        }
+        Some(("test", rest)) => {
+            packages::install(&[packages::OPENCL, packages::WINDOW, packages::TESTS])?;
+            run(cargo("test --workspace --locked").args(rest))
+        }
+        Some(("lint", [])) => lint(),
+        Some(("sample", [])) => sample::record(),
+        _ => bail!(USAGE),
+    }
+}
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this crate is in crates/")
+}
+
+fn cargo(words: &str) -> Command {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    command.args(words.split(' '));
+    // What cargo says of this crate would otherwise reach build scripts, and make the next plain build start over.
+    for (name, _) in env::vars_os() {
+        if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    ensure!(status.success(), "{} failed ({status})", command.get_program().display());
+    Ok(())
+}
+
+fn lint() -> Result<()> {
+    packages::install(&[packages::LINTERS])?;
+    run(&mut cargo("fmt --all --check"))?;
+    run(&mut cargo("clippy --workspace --all-targets --locked -- -D warnings"))?;
+    run(&mut cargo("clippy --package clscope --no-default-features --locked -- -D warnings"))?;
+    run(Command::new("shellcheck").arg(".ci/run"))?;
+    let cppcheck = "--quiet --error-exitcode=1 --enable=warning,portability --inline-suppr --language=c";
+    let mut sources = Vec::new();
+    find_sources(Path::new("crates"), &mut sources)?;
+    find_sources(Path::new("kernels"), &mut sources)?;
+    run(Command::new("cppcheck")
+        .args(cppcheck.split(' '))
+        .args(["-Dkernel=", "-Dglobal=", "-DCL_CALLBACK="])
+        .args(sources))
+}
+
+fn find_sources(folder: &Path, sources: &mut Vec<PathBuf>) -> Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.is_dir() {
+            find_sources(&path, sources)?;
+        } else if path.extension().is_some_and(|extension| extension == "c" || extension == "cl") {
+            sources.push(path);
+        }
+    }
+    Ok(())
+}

@@ -18,7 +18,7 @@ impl Model {
             Body::Device(device) => (device.id, Some(self.add_device(process, device))),
             Body::Queue(queue) => (queue.id, self.add_queue(process, queue)),
             Body::Memory(memory) => (memory.id, Some(self.add_mem(process, memory))),
-            Body::Kernel(kernel) => (kernel.id, Some(self.add_kernel(process, kernel))),
+            Body::Kernel(kernel) => (kernel.id, Some(self.add_kernel(origin, kernel))),
             _ => return self.amend(origin, process, body),
         };
         self.state.objects.extend(object.map(|object| ((process, id), object)));

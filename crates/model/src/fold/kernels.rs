@@ -1,7 +1,7 @@
 //! Kernels, their arguments, and what a launch may touch.
 
 use clscope_trace::cl::*;
-use clscope_trace::{self as trace, Api, KernelParameter, Value};
+use clscope_trace::{self as trace, Api, KernelParameter, Origin, Value};
 use smallvec::SmallVec;
 
 use crate::text::printable;
@@ -11,8 +11,12 @@ use crate::*;
 const MAX_ARGUMENTS: u64 = 1 << 13;
 
 impl Model {
-    pub(super) fn add_kernel(&mut self, process: ProcessId, kernel: &trace::Kernel) -> Object {
-        let program = (kernel.program != 0).then(|| self.program(process, kernel.program));
+    pub(super) fn add_kernel(&mut self, origin: Origin, kernel: &trace::Kernel) -> Object {
+        let (process, thread) = (self.process(origin), self.thread(origin));
+        let program = match self.state.calls.entry(thread).last().and_then(|creation| creation.subject) {
+            Some(Object::Program(program)) => Some(program),
+            _ => (kernel.program != 0).then(|| self.program(process, kernel.program)),
+        };
         let content = program.map(|program| &self.programs[program]);
         let (fingerprint, options) =
             content.map(|program| (program.fingerprint, program.options.clone())).unwrap_or_default();
@@ -23,7 +27,12 @@ impl Model {
                     type_name: printable(&parameter.type_name),
                     ..*parameter
                 };
-                let parameters = kernel.parameters.iter().map(|parameter| parameter.as_ref().map(clean)).collect();
+                let source =
+                    content.and_then(|program| program.source.as_ref()).filter(|_| kernel.parameters.contains(&None));
+                let declared =
+                    source.and_then(|source| declaration::parameters(source, &kernel.name, kernel.parameters.len()));
+                let parameters = declared.as_ref().unwrap_or(&kernel.parameters).iter();
+                let parameters = parameters.map(|parameter| parameter.as_ref().map(clean)).collect();
                 self.functions.push(Function { name: printable(&kernel.name), program, parameters })
             });
         let arguments = vec![Argument::Unset; kernel.parameters.len().min(MAX_ARGUMENTS as usize)];

@@ -208,9 +208,7 @@ impl<'a> Call<'a> {
             if let Some(callback) = entry.callback {
                 callback.withdraw();
             }
-            if status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST {
-                timing::after_wait(self, 0);
-            }
+            timing::after_failure(self);
             return;
         }
         match self.api.role() {

@@ -11,7 +11,7 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 
 use clscope_trace::Api;
-use clscope_trace::api::Kind;
+use clscope_trace::api::{Kind, Role};
 use clscope_trace::cl::*;
 
 use self::poller::Poller;
@@ -107,7 +107,7 @@ pub fn before(call: &Call<'_>, id_limit: u64) {
     }
 }
 
-/// Collects what a call other than an enqueue has waited for. `id_limit` is as for [`before`], or 0 if the wait failed.
+/// Collects what a call other than an enqueue has waited for. `id_limit` is as for [`before`].
 #[inline]
 pub fn after_wait(call: &Call<'_>, id_limit: u64) {
     let thread = call.thread;
@@ -126,6 +126,16 @@ pub fn after_wait(call: &Call<'_>, id_limit: u64) {
             }
         }
         _ => {}
+    }
+}
+
+/// A wait that fails may be the first sign of a command that did.
+#[cold]
+pub fn after_failure(call: &Call<'_>) {
+    if let Some(timing) =
+        call.thread.process.timing.as_ref().filter(|_| call.api.role() == Role::Wait || call.is_blocking_enqueue())
+    {
+        timing.collect_all(call.thread);
     }
 }
 

@@ -26,6 +26,8 @@ pub struct ApiError {
     /// What a cause left unusable, and the kinds of handle that a cause failed to produce.
     broken: FxHashMap<Object, usize>,
     missing: FxHashMap<(ProcessId, Kind), usize>,
+    /// A failure on the device, after which a context may be unusable. It is the failed wait until the command is known.
+    fatal: FxHashMap<ProcessId, usize>,
 }
 
 struct Cause {
@@ -91,7 +93,8 @@ impl ApiError {
                 None => missing(param.ty.kind()?).filter(|_| matches!(handle, Handle::Null | Handle::Unknown { .. })),
             })
         });
-        by_argument.or(match call.status {
+        let fatal = self.fatal.get(&call.process).copied().filter(|&index| self.causes[index].count > 0);
+        by_argument.or(fatal.filter(|_| is_from_device(call.status))).or(match call.status {
             CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST | CL_INVALID_EVENT_WAIT_LIST | CL_INVALID_EVENT => {
                 missing(Kind::Event)
             }
@@ -109,9 +112,15 @@ impl ApiError {
             None => {
                 let place = call.command().map_or((&call.at).into(), |command| Place::from(&**command));
                 let index = self.add_cause(place, call.status, 1, || describe(model, call));
-                let retryable = self.retryable.entry(call.at.thread);
-                retryable.truncate(MAX_RETRYABLE - 1);
-                retryable.push((Attempt::of(model, call), index));
+                if call.is_blocking() && is_from_device(call.status) {
+                    self.fatal.insert(call.process, index);
+                }
+                // A wait that succeeds later does not bring back the commands that failed.
+                if call.at.api.role() != Role::Wait {
+                    let retryable = self.retryable.entry(call.at.thread);
+                    retryable.truncate(MAX_RETRYABLE - 1);
+                    retryable.push((Attempt::of(model, call), index));
+                }
                 index
             }
         };
@@ -146,6 +155,14 @@ impl ApiError {
         self.retryable[call.at.thread]
             .retain(|(failed, _)| role != Role::Enqueue && !failed.is_made_good_by(attempt, role));
     }
+}
+
+/// What calls return once a command has failed. NVIDIA uses the last two after a kernel's fault.
+fn is_from_device(status: i32) -> bool {
+    matches!(
+        status,
+        CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST | CL_OUT_OF_RESOURCES | CL_INVALID_COMMAND_QUEUE | -9999
+    )
 }
 
 /// Whether a failure is what comes of using a program that was not built, a kernel that lacks an argument, or a map that
@@ -194,6 +211,14 @@ impl Detector for ApiError {
                     (words::command(command, "was enqueued, and failed later"), message, Vec::new())
                 });
                 self.missing.insert(key, index);
+                // The shim looks at a command only once the wait for it has returned.
+                if let Some(wait) =
+                    self.fatal.insert(key.0, index).filter(|&wait| self.causes[wait].site.command.is_none())
+                {
+                    let (call, status) = (self.causes[wait].site.call, self.causes[wait].status);
+                    self.causes[wait].count = 0;
+                    self.add_consequence(index, call, status);
+                }
             }
         }
         context.findings.revision += 1;

@@ -1,0 +1,10 @@
+//! The checker, on programs that are written as records.
+
+mod calls;
+mod closure;
+mod lifetimes;
+mod memory;
+mod ordering;
+mod random_programs;
+mod script;
+mod suppressions;

@@ -1,0 +1,91 @@
+//! `check` as CI uses it.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+#[test]
+fn a_race_reads_like_a_compilers_error() {
+    let bench = Bench::with("cases/marker_is_no_barrier.c");
+    let recorded = run(&mut bench.record("./app marker")).ok();
+    assert_eq!(recorded.stderr, "clscope: wrote out.clscope: 3 commands, 1 error; see `clscope check out.clscope`\n");
+    let ran = run(bench.clscope("check").arg(bench.path(TRACE)).current_dir(programs()));
+    let (timed, rest): (Vec<_>, Vec<_>) = ran.stdout.lines().partition(|line| line.contains("in this run"));
+    assert_eq!((ran.status, timed.len()), (1, 1));
+    insta::assert_snapshot!(rest.join("\n"));
+}
+
+#[test]
+fn the_exit_status_tells_errors_warnings_and_failed_programs() {
+    let bench = Bench::with("cases/blocking_write_other_queue.c");
+    let status = |args: &str| run(&mut bench.clscope(&format!("check {args}"))).status;
+    assert_eq!(
+        [status("-- ./app bug"), status("--deny warnings -- ./app bug"), status("--deny warnings -- ./app finish")],
+        [0, 1, 0]
+    );
+    assert_eq!([status("-- false"), status("-- ./absent"), status("")], [1, 2, 2]);
+    assert_eq!(bench.files(), ["app"]);
+}
+
+#[test]
+fn a_programs_output_stays_out_of_the_report() {
+    let ran = run(&mut Bench::with("lives.c").clscope("check --format json -- ./app")).ok();
+    assert_eq!(serde_json::from_str::<Value>(&ran.stdout).unwrap()["complete"], true);
+    assert_eq!(ran.stderr, "fills 10\n");
+}
+
+#[test]
+fn suppressed_findings_are_counted_and_do_not_fail() {
+    let bench = Bench::with("cases/side_by_side_tiles.c");
+    run(&mut bench.record("./app overlapping")).ok();
+    let check = |text: &str| {
+        fs::write(bench.path("known.toml"), text).unwrap();
+        run(&mut bench.clscope(&format!("check {TRACE} --suppress known.toml")))
+    };
+    assert_eq!(
+        check("\u{feff}[[suppress]]\r\nfile = 'side_by_side_tiles.c'\r\nfunction = 'main'\r\n").ok().stdout,
+        "no findings (1 suppressed)\n"
+    );
+    assert_eq!(check("[[suppress]]\nfile = 'case.h'\n").status, 1);
+    check("[[suppress]]\n\nrule = 'race'\n").refused("known.toml: line 3: there is no rule \"race\"");
+}
+
+#[test]
+fn sarif_names_the_rule_and_both_lines() {
+    let bench = Bench::with("cases/marker_is_no_barrier.c");
+    run(&mut bench.record("./app marker")).ok();
+    let ran = run(bench.clscope("check --format sarif").arg(bench.path(TRACE)).current_dir(programs()));
+    let log: Value = serde_json::from_str(&ran.stdout).unwrap();
+    let (rules, result) = (&log["runs"][0]["tool"]["driver"]["rules"], &log["runs"][0]["results"][0]);
+    assert!(log["version"] == "2.1.0" && result["level"] == "error" && result["ruleId"] == "missing-dependency");
+    assert_eq!(rules[result["ruleIndex"].as_u64().unwrap() as usize]["id"], result["ruleId"]);
+    for (location, line) in [(&result["locations"][0], 19), (&result["relatedLocations"][0], 15)] {
+        let place = &location["physicalLocation"];
+        assert!(
+            place["artifactLocation"]["uri"] == "cases/marker_is_no_barrier.c" && place["region"]["startLine"] == line,
+            "{place}"
+        );
+    }
+}
+
+#[test]
+fn a_hang_is_told_with_the_call_in_flight_and_what_each_command_waits_for() {
+    let report = Bench::with("cases/finish_behind_closed_gate.c").clscope("check -- ./app bug").output().unwrap();
+    let report = String::from_utf8(report.stdout).unwrap();
+    assert!(report.contains("in flight: clFinish at finish_behind_closed_gate.c:28"), "{report}");
+    assert!(report.contains("finish_behind_closed_gate.c:22 on queue 1 waits for user event 2"), "{report}");
+}
+
+#[test]
+fn every_rule_has_its_page_and_its_row_in_the_manual() {
+    let (bench, docs) = (Bench::new(), programs().join("../../../../docs"));
+    let (rules, index) =
+        (run(&mut bench.clscope("explain")).ok().stdout, fs::read_to_string(docs.join("rules.md")).unwrap());
+    assert_eq!(rules.lines().count(), fs::read_dir(docs.join("rules")).unwrap().count());
+    for id in rules.lines().filter_map(|line| line.split(' ').next()) {
+        assert!(run(&mut bench.clscope(&format!("explain {id}"))).ok().stdout.starts_with(&format!("# {id}\n")));
+        assert!(index.contains(&format!("(rules/{id}.md)")), "{id}");
+    }
+}

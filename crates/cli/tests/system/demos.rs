@@ -1,0 +1,50 @@
+//! Each demo shows its bug, and is clean once it is fixed.
+
+use crate::support::*;
+
+#[test]
+fn each_demo_has_one_finding_at_its_own_line_and_none_when_fixed() {
+    let bench = Bench::new();
+    let demos = [
+        ("frames", "missing-dependency"),
+        ("stale-read", "blocking-write-assumed"),
+        ("two-devices", "cross-device-write"),
+        ("mapped-output", "use-while-mapped"),
+        ("overtaking-read", "missing-dependency"),
+        ("ignored-build", "api-error"),
+    ];
+    let listed = run(&mut bench.clscope("demo --list")).ok().stdout;
+    assert!(listed.lines().filter_map(|line| line.split(' ').next()).eq(demos.map(|(name, _)| name)));
+    for (name, rule) in demos {
+        let report = run(&mut bench.clscope(&format!("demo {name} -o {TRACE}"))).ok().stdout;
+        let findings = bench.findings();
+        assert!(findings.len() == 1 && report.contains(&format!("[{rule}]")), "{report}");
+        let file = findings[0]["sites"][0]["file"].as_str().unwrap();
+        assert!(file.ends_with(&format!("demo/{}.rs", name.replace('-', "_"))), "{report}");
+
+        let fixed = run(&mut bench.clscope(&format!("demo {name} --fixed"))).ok();
+        assert_eq!(fixed.stdout, "no findings\n");
+        assert!([": 0 of", "read 42", "as 42"].iter().any(|words| fixed.stderr.contains(words)), "{}", fixed.stderr);
+    }
+}
+
+#[test]
+fn with_no_device_the_demo_shows_the_sample_trace() {
+    let bench = Bench::new();
+    let ran = run(bench.clscope("demo").env("OCL_ICD_VENDORS", bench.path(""))).ok();
+    assert!(
+        ran.stdout.contains("[missing-dependency]: kernel `blur`") && ran.stdout.contains("enqueue_write_buffer"),
+        "{}",
+        ran.stdout
+    );
+    assert!(ran.stderr.contains("no OpenCL device") && ran.stderr.contains("pocl"), "{}", ran.stderr);
+    run(bench.clscope("demo two-devices").env("OCL_ICD_VENDORS", bench.path(""))).refused("two devices");
+}
+
+#[test]
+#[cfg(feature = "viewer")]
+fn with_no_display_run_starts_nothing_and_names_the_way_out() {
+    let bench = Bench::new();
+    run(&mut bench.clscope("run touch ran")).refused("clscope record");
+    assert!(bench.files().is_empty());
+}

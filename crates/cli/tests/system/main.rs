@@ -1,0 +1,10 @@
+//! The `clscope` binary, on real programs and a real OpenCL runtime.
+#![cfg(target_os = "linux")]
+
+mod cases;
+mod check;
+mod demos;
+mod files;
+mod processes;
+mod shim;
+mod support;

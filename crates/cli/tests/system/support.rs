@@ -1,0 +1,145 @@
+use std::ffi::OsStr;
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const TRACE: &str = "out.clscope";
+const POCL: &str = "/etc/OpenCL/vendors/pocl.icd";
+
+pub fn programs() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs")
+}
+
+/// A working directory for one test.
+pub struct Bench(TempDir);
+
+pub struct Ran {
+    /// As a shell gives it.
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Bench {
+    pub fn new() -> Self {
+        Self(tempfile::Builder::new().prefix("clscope test: é ").tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Compiles a test program, by its path under `programs/`, to `./app`.
+    pub fn with(source: &str) -> Self {
+        let bench = Self::new();
+        bench.compile(source, "app", &["-g"]);
+        bench
+    }
+
+    pub fn compile(&self, source: &str, output: &str, flags: &[&str]) {
+        let mut cc = self.command("cc");
+        cc.args(["-Wall", "-pthread", "-o", output]).arg("-I").arg(programs()).arg(programs().join(source));
+        let ran = run(cc.args(flags).args(["-Wl,--as-needed", "-lOpenCL"]));
+        assert_eq!(ran.status, 0, "{}", ran.stderr);
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.0.path()).env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY").env("NO_COLOR", "1");
+        command.env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+        if std::env::var_os("OCL_ICD_VENDORS").is_none() && Path::new(POCL).exists() {
+            command.env("OCL_ICD_VENDORS", POCL);
+        }
+        command
+    }
+
+    /// The arguments are split at spaces.
+    pub fn clscope(&self, args: &str) -> Command {
+        let mut command = self.command(env!("CARGO_BIN_EXE_clscope"));
+        command.args(args.split_whitespace());
+        command
+    }
+
+    pub fn record(&self, command_line: &str) -> Command {
+        self.clscope(&format!("record -o {TRACE} -- {command_line}"))
+    }
+
+    pub fn json(&self, args: &str) -> Value {
+        let ran = run(&mut self.clscope(&format!("{args} --format json")));
+        serde_json::from_str(&ran.stdout).unwrap_or_else(|error| panic!("{error}: {}{}", ran.stdout, ran.stderr))
+    }
+
+    pub fn stats(&self) -> Value {
+        self.json(&format!("stats {TRACE}"))
+    }
+
+    pub fn findings(&self) -> Vec<Value> {
+        list(&self.json(&format!("check {TRACE}"))["findings"]).to_vec()
+    }
+
+    pub fn files(&self) -> Vec<String> {
+        let mut names: Vec<_> =
+            self.0.path().read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+}
+
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap()
+}
+
+pub fn run(command: &mut Command) -> Ran {
+    finish(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap())
+}
+
+pub fn finish(child: Child) -> Ran {
+    let output = child.wait_with_output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    Ran { status: output.status.code().unwrap_or_else(|| 128 + output.status.signal().unwrap()), stdout, stderr }
+}
+
+/// Starts a program and waits until it says "ready". It goes on when its input is closed.
+pub fn start(command: &mut Command) -> Child {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut line = String::new();
+    BufReader::with_capacity(1, child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+    assert_eq!(line, "ready\n");
+    child
+}
+
+pub fn signal(name: &str, target: impl std::fmt::Display) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {target}")]).status().unwrap().success());
+}
+
+pub fn wait_until(mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < Duration::from_secs(120), "it never happened");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        assert_eq!(self.status, 0, "{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// clscope could not do its job, and said so in these words.
+    #[track_caller]
+    pub fn refused(self, words: &str) {
+        assert!(
+            self.status == 2 && self.stderr.contains(words) && self.stdout.is_empty(),
+            "{}: {}",
+            self.status,
+            self.stderr
+        );
+    }
+}
