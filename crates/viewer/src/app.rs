@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use egui::{Context, Panel, Theme, Ui, ViewportCommand};
 
@@ -11,6 +12,11 @@ use crate::settings::Settings;
 use crate::start::StartScreen;
 use crate::trace_view::TraceView;
 use crate::{Feed, Host, theme, widgets};
+
+/// A dialog that could not open looks like one that was cancelled, except that no person is this quick.
+const QUICKEST_CANCEL: Duration = Duration::from_millis(300);
+const NO_DIALOG: &str = "no file dialog could open; on Linux that takes xdg-desktop-portal or zenity. \
+    Drop the file on this window, or run `clscope view FILE`.";
 
 /// The interface without a native window, which is how tests and the benchmark drive it.
 pub struct Viewer {
@@ -130,8 +136,12 @@ impl Viewer {
         let feed = match source {
             Source::Dialog => {
                 let dialog = rfd::FileDialog::new().add_filter("clscope traces", &["clscope"]);
-                let Some(path) = dialog.add_filter("All files", &["*"]).pick_file() else { return };
-                self.host.open(&path)
+                let opened = Instant::now();
+                match dialog.add_filter("All files", &["*"]).pick_file() {
+                    Some(path) => self.host.open(&path),
+                    None if opened.elapsed() < QUICKEST_CANCEL => Err(NO_DIALOG.to_owned()),
+                    None => return,
+                }
             }
             Source::File(path) => self.host.open(&path),
             Source::Program(command_line) => self.host.launch(&command_line),

@@ -1,6 +1,7 @@
 //! Where findings lie in time and on which tracks. They are kept apart from the spans, so no zoom level hides one.
 
 use clscope_check::{Finding, Occurrence, Rule, Severity};
+use clscope_model::timeline::Work;
 use clscope_model::{CallId, CommandId, Time};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -74,7 +75,24 @@ impl Marks {
     }
 }
 
-/// Whether [`Occurrence::earlier`] is a map that was open.
-pub fn is_about_a_map(rule: Rule) -> bool {
+/// Whether the fault is that nothing orders [`Occurrence::earlier`], or its unmap, before the command.
+pub fn lacks_an_edge(rule: Rule) -> bool {
+    use Rule::*;
+    matches!(
+        rule,
+        MissingDependency
+            | UseWhileMapped
+            | OverlappingMaps
+            | UnwaitedTransfer
+            | CrossDeviceWrite
+            | BlockingWriteAssumed
+            | PolledNotWaited
+    )
+}
+
+/// Whether a side of a finding takes part as the time for which it holds an object mapped, and not as a command.
+pub fn is_open_map(trace: &Trace, rule: Rule, side: CommandId) -> bool {
     matches!(rule, Rule::UseWhileMapped | Rule::OverlappingMaps)
+        && trace.timeline.commands.exists(side)
+        && matches!(trace.timeline.shape(side).work, Work::Map { .. })
 }

@@ -1,6 +1,6 @@
 //! The words and numbers that stand for things, the same in every panel.
 
-use clscope_model::timeline::{Blocker, Edge, Reason, Work};
+use clscope_model::timeline::{Activity, Blocker, Edge, Reason, Work};
 use clscope_model::{CallId, CommandId, Event, Mode, Model, Object, Queue, StackId, ThreadId, Time, status_name, text};
 
 use crate::scene::Item;
@@ -17,6 +17,14 @@ pub fn command(trace: &Trace, id: CommandId) -> String {
 
 pub fn activity(trace: &Trace, activity: usize) -> &str {
     trace.timeline.activities()[activity].name(&trace.model)
+}
+
+/// "program 2", for a kernel that shares its name with one of another program.
+pub fn program_of(trace: &Trace, id: usize) -> Option<String> {
+    let activities = trace.timeline.activities();
+    let Activity::Kernel(function) = activities[id] else { return None };
+    let has_namesake = (0..activities.len()).any(|other| other != id && activity(trace, other) == activity(trace, id));
+    Some(trace.model.label(Object::Program(trace.model.functions[function].program.filter(|_| has_namesake)?)))
 }
 
 pub fn call(trace: &Trace, id: CallId) -> String {
@@ -158,7 +166,12 @@ pub fn instant(time: Time, step_ns: i64) -> String {
     format!("{sign}{}{point}{} s", time / 1_000_000_000, digits.join(" "))
 }
 
+/// With a capital first letter, unless the first word is a name such as `clFinish`.
 pub fn sentence(text: &str) -> String {
+    let first = text.split(' ').next().unwrap_or_default();
+    if first == "clscope" || first.contains(|c: char| c.is_uppercase() || c == '_' || c == '.') {
+        return text.to_owned();
+    }
     let mut letters = text.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
@@ -166,6 +179,11 @@ pub fn sentence(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_sentence_leaves_names_as_they_are() {
+        assert_eq!(["kernel `a`", "clFinish failed", ""].map(sentence), ["Kernel `a`", "clFinish failed", ""]);
+    }
 
     #[test]
     fn an_instant_has_the_digits_that_its_step_needs() {

@@ -28,6 +28,8 @@ pub struct Trace {
     /// By activity.
     pub colors: Vec<egui::Color32>,
     pub loaded_bytes: u64,
+    /// Blocks are waiting to be folded.
+    pub is_behind: bool,
     /// No more will come.
     pub ended: bool,
     /// Changes whenever anything above has.
@@ -101,6 +103,7 @@ impl Loader {
                 trace.caveats = checker.caveats(&trace.model);
                 // A mark moves when its command's times arrive, even if no finding has changed.
                 trace.marks = Marks::new(&trace);
+                trace.is_behind = blocks.len() > 2;
                 trace.revision += 1;
                 (refreshed, is_stale) = (Instant::now(), false);
                 self.context.request_repaint();

@@ -52,11 +52,15 @@ impl TraceView {
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
             match (trace.ended, self.live, self.total_bytes) {
                 (true, ..) => _ = ui.weak(outcome(&trace.model)),
+                (false, true, _) if trace.is_behind => {
+                    _ = ui.colored_label(Palette::of(ui).wait, "● Live, catching up")
+                }
                 (false, true, _) => _ = ui.colored_label(Palette::of(ui).accent, "● Live"),
                 (false, false, None) => _ = ui.label(format!("Loading, {} so far", text::size(trace.loaded_bytes))),
                 (false, false, Some(total)) => {
                     let done = trace.loaded_bytes as f32 / total.max(1) as f32;
-                    let bar = ProgressBar::new(done).text(format!("Loading {:.0}%", 100.0 * done.min(1.0)));
+                    let bar =
+                        ProgressBar::new(done).corner_radius(3).text(format!("Loading {:.0}%", 100.0 * done.min(1.0)));
                     ui.add(bar.desired_width(150.0).desired_height(16.0));
                 }
             }
@@ -91,7 +95,7 @@ impl TraceView {
         if !scene.settings.panels_hidden {
             let height = ui.available_height();
             let panel = Panel::bottom("panels").resizable(true).frame(Frame::NONE.fill(scene.palette.panel));
-            let panel = panel.default_size(height * 0.42).size_range(120.0..=(height - 140.0).max(120.0));
+            let panel = panel.default_size(height * 0.44).size_range(120.0..=(height - 260.0).max(120.0));
             panel.show(ui, |ui| self.panels.show(ui, scene));
         }
         CentralPanel::no_frame().show(ui, |ui| self.timeline.show(ui, scene));

@@ -3,60 +3,12 @@
 //! A summary bounds its items in time, as in an R-tree. Items that arrive roughly in order make queries fast, and no
 //! order at all makes them wrong. Summaries do not depend on the view, so panning does not shimmer.
 
-use super::Column;
+use super::{Column, Span};
 use crate::Time;
 
 /// Larger leaves take less memory, and make a frame read more items.
 const LEAF_ITEMS: usize = 24;
 const BRANCHES: usize = 4;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Span {
-    pub start: Time,
-    pub end: Time,
-}
-
-impl Span {
-    /// The end of what has not ended. It is later than any time in a trace, with room left to add to it.
-    pub const OPEN: Time = 1 << 62;
-
-    pub fn new(start: Time, end: Time) -> Self {
-        Self { start, end: end.max(start) }
-    }
-
-    pub fn duration(self) -> i64 {
-        self.end - self.start
-    }
-
-    pub fn middle(self) -> Time {
-        self.start.midpoint(self.end)
-    }
-
-    pub fn hull(self, other: Self) -> Self {
-        Self { start: self.start.min(other.start), end: self.end.max(other.end) }
-    }
-
-    /// Touching counts, so that an item with no duration can be found.
-    pub fn meets(self, other: Self) -> bool {
-        self.start <= other.end && other.start <= self.end
-    }
-
-    pub fn holds(self, time: Time) -> bool {
-        self.start <= time && time < self.end
-    }
-
-    pub fn within(self, other: Self) -> bool {
-        other.start <= self.start && self.end <= other.end
-    }
-
-    pub fn intersection(self, other: Self) -> Option<Self> {
-        self.meets(other).then(|| Self { start: self.start.max(other.start), end: self.end.min(other.end) })
-    }
-
-    pub fn until(self, latest: Time) -> Self {
-        Self::new(self.start.min(latest), self.end.min(latest))
-    }
-}
 
 /// One item, or the summary of several.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -11,6 +11,7 @@ mod dependencies;
 mod lane;
 mod observer;
 mod shapes;
+mod span;
 mod stages;
 mod statistics;
 #[cfg(test)]
@@ -22,8 +23,9 @@ pub use calls::{CallRow, Calls};
 pub use column::Column;
 pub use commands::{CommandRow, Commands, Source};
 pub use dependencies::{Edge, Reason, UserEvent};
-pub use lane::{Lane, Run, Span, Totals};
+pub use lane::{Lane, Run, Totals};
 pub use shapes::{Activity, ActivityId, Shape, Work};
+pub use span::Span;
 pub use stages::{Blocker, Phases, QueueState, Stage};
 pub use statistics::{Durations, Group, Statistics};
 pub use tracks::{Lanes, MemTrack, QueueTrack, Tracks};

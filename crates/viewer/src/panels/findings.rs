@@ -133,7 +133,7 @@ fn pictures(ui: &mut Ui, scene: &mut Scene<'_>, finding: &Finding, occurrence: u
 /// What the check could not see.
 fn caveats(ui: &mut Ui, scene: &Scene<'_>) {
     for caveat in &scene.trace.caveats {
-        ui.label(prose(&names::sentence(caveat), 13.0, scene.palette.warning));
+        ui.label(prose(caveat, 13.0, scene.palette.warning));
     }
 }
 

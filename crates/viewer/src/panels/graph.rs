@@ -4,7 +4,7 @@ use clscope_check::{Finding, Occurrence};
 use clscope_model::Event;
 use egui::{Rect, Sense, StrokeKind, Ui, Vec2, pos2, vec2};
 
-use crate::marks::is_about_a_map;
+use crate::marks::{is_open_map, lacks_an_edge};
 use crate::scene::Scene;
 use crate::timeline::{Arrow, paint_arrow};
 use crate::trace::Trace;
@@ -67,9 +67,11 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>, finding: &Finding, occurrence: O
             );
         }
     }
-    if let [Some(from), Some(to)] = [0, 1].map(|side| place(Event::Command(*sides.get(side)?))) {
+    if let [Some(from), Some(to)] = [0, 1].map(|side| place(Event::Command(*sides.get(side)?)))
+        && lacks_an_edge(finding.rule)
+    {
         paint_arrow(&painter, palette, Arrow::Missing, [(from.center_bottom(), Vec2::Y), (to.center_top(), Vec2::Y)]);
-        let label = if is_about_a_map(finding.rule) { "no unmap" } else { "no order" };
+        let label = if is_open_map(trace, finding.rule, sides[0]) { "no unmap" } else { "no order" };
         paint_text(
             &painter,
             from.center_bottom().lerp(to.center_top(), 0.5) + vec2(9.0, 0.0),

@@ -41,7 +41,7 @@ impl Panels {
     pub fn show(&mut self, ui: &mut Ui, scene: &mut Scene<'_>) {
         let (frame, width) = (Frame::NONE.inner_margin(vec2(8.0, 5.0)), ui.available_width());
         let details = Panel::right("details").resizable(true).frame(frame);
-        let details = details.default_size((width * 0.25).max(280.0)).size_range(220.0..=(width * 0.5).max(220.0));
+        let details = details.default_size((width * 0.25).max(280.0)).size_range(220.0..=(width - 610.0).max(220.0));
         details.show(ui, |ui| self.details.show(ui, scene));
         CentralPanel::no_frame().frame(frame).show(ui, |ui| {
             tabs(ui, scene);

@@ -10,10 +10,10 @@ use crate::names;
 use crate::scene::{Item, Scene};
 
 const HEADINGS: [Heading; 6] = [
-    Text("Object", 120.0),
+    Text("Object", 0.0),
     Text("About", 0.0),
     Text("Site", 0.0),
-    Number("Created", 66.0),
+    Number("Created", 78.0),
     Number("Lifetime", 62.0),
     Text("Released", 62.0),
 ];
@@ -88,7 +88,7 @@ fn cells(scene: &Scene<'_>, object: Object) -> Vec<String> {
         names::item(scene.trace, Item::Object(object)),
         about(model, object),
         names::site(model, life.created.and_then(|call| call.site)),
-        span.map(|span| names::instant(span.start, 1_000_000)).unwrap_or_default(),
+        span.map(|span| names::instant(span.start, 1000)).unwrap_or_default(),
         span.map(|span| text::duration(span.duration())).unwrap_or_default(),
         (if life.released.is_some() { "yes" } else { "no" }).to_owned(),
     ]

@@ -107,7 +107,13 @@ impl Statistics {
             });
             let headings = &kind.headings()[..if is_narrow { 5 } else { 7 }];
             let clicked = self.table.show(ui, headings, self.rows.len(), |row| {
-                let cells = cells(kind, &kind.entry(trace, self.rows[row]), self.total_ns);
+                let mut cells = cells(kind, &kind.entry(trace, self.rows[row]), self.total_ns);
+                if kind == Kind::Kernels
+                    && let Some(program) =
+                        names::program_of(trace, trace.timeline.statistics.groups[self.rows[row]].activity)
+                {
+                    cells[0] += &format!(" ({program})");
+                }
                 Row { cells, is_selected: chosen == Some(self.rows[row]), is_failure: false }
             });
             self.chosen = clicked.map(|row| (kind, self.rows[row])).or(self.chosen);

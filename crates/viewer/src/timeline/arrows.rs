@@ -2,9 +2,9 @@
 
 use clscope_model::timeline::Reason;
 use egui::epaint::CubicBezierShape;
-use egui::{Align2, Color32, Painter, Pos2, Shape, Stroke, StrokeKind, Vec2, vec2};
+use egui::{Color32, Painter, Pos2, Shape, Stroke, Vec2};
 
-use crate::theme::{self, Palette};
+use crate::theme::Palette;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Arrow {
@@ -64,24 +64,4 @@ pub fn paint_arrow(painter: &Painter, palette: &Palette, kind: Arrow, ends: [(Po
     }
     let wing = arriving.rot90() * (2.5 + stroke.width * 0.7);
     painter.add(Shape::convex_polygon(vec![to, neck + wing, neck - wing], stroke.color, Stroke::NONE));
-}
-
-/// Names the kinds of arrow on screen, in a box whose top right corner is `corner`.
-pub fn paint_legend(painter: &Painter, palette: &Palette, corner: Pos2, kinds: impl Iterator<Item = Arrow>) {
-    const SAMPLE: f32 = 30.0;
-    let name = |kind: Arrow| (kind, painter.layout_no_wrap(kind.name().to_owned(), theme::SMALL, palette.text));
-    let names: Vec<_> = kinds.map(name).collect();
-    if names.is_empty() {
-        return;
-    }
-    let width: f32 = names.iter().map(|(_, name)| SAMPLE + name.size().x + 14.0).sum();
-    let rect = Align2::RIGHT_TOP.anchor_size(corner, vec2(width + 8.0, 18.0));
-    painter.rect(rect, 4.0, palette.panel, (1.0, palette.line), StrokeKind::Inside);
-    let mut at = rect.left_center() + vec2(8.0, 0.0);
-    for (kind, name) in names {
-        paint_arrow(painter, palette, kind, [(at, Vec2::X), (at + vec2(SAMPLE, 0.0), Vec2::X)]);
-        let place = Align2::LEFT_CENTER.anchor_size(at + vec2(SAMPLE + 4.0, 0.0), name.size());
-        painter.galley(place.min, name, palette.text);
-        at.x = place.right() + 10.0;
-    }
 }

@@ -7,7 +7,7 @@ use egui::Rangef;
 use super::Track;
 use super::canvas::{Canvas, Hit};
 use super::rows::{ACCESS_HEIGHT, PADDING, Row};
-use crate::marks::is_about_a_map;
+use crate::marks::{is_open_map, lacks_an_edge};
 use crate::scene::Item;
 use crate::{names, theme};
 
@@ -66,12 +66,12 @@ impl Canvas<'_> {
         for index in before.into_iter().chain(self.scale.thin_out(marks.len(), 3.0, first_from, |it| marks[it].time)) {
             let finding = &trace.findings[marks[index].finding];
             let occurrence = finding.occurrences[marks[index].occurrence];
-            let span_of = |id: CommandId, as_map: bool| match commands.get(id)? {
-                _ if as_map => Some(commands.mapped_span(id)),
+            let span_of = |id: CommandId| match commands.get(id)? {
+                _ if is_open_map(trace, finding.rule, id) => Some(commands.mapped_span(id)),
                 row => row.phases.started.map(|_| commands.running_span(id)),
             };
-            let own = span_of(occurrence.command, finding.rule == clscope_check::Rule::OverlappingMaps);
-            let other = occurrence.earlier.and_then(|id| span_of(id, is_about_a_map(finding.rule)));
+            let own = span_of(occurrence.command);
+            let other = occurrence.earlier.filter(|_| lacks_an_edge(finding.rule)).and_then(span_of);
             let shared = own.zip(other).and_then(|(own, other)| own.intersection(other));
             if let Some(shared) = shared.filter(|span| span.meets(self.scale.span)) {
                 let rect = self.rect(shared, ys);

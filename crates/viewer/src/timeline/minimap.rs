@@ -1,6 +1,6 @@
 //! The whole trace in one strip, with the viewport as a window that can be dragged.
 
-use clscope_model::timeline::Measure;
+use clscope_model::timeline::{Measure, Span};
 use egui::{CursorIcon, Rangef, Rect, Sense, StrokeKind, Ui};
 
 use super::canvas::{Canvas, item_of};
@@ -30,7 +30,8 @@ pub fn show(ui: &Ui, rect: Rect, scene: &mut Scene<'_>) {
     canvas.fill(rect, palette.background);
     let threads = tracks.threads.iter().filter_map(|(_, lanes)| lanes.first()).take(MAX_LANES);
     let devices = tracks.devices.iter().filter_map(|(_, lanes)| lanes.first()).take(MAX_LANES);
-    let host = threads.map(|lane| (lane, Measure::Call, Rangef::new(rect.top() + 3.0, rect.top() + 8.0)));
+    let host_ys = Rangef::new(rect.top() + 3.0, rect.top() + 8.0);
+    let host = threads.map(|lane| (lane, Measure::Call, host_ys));
     let device = devices.map(|lane| (lane, Measure::Running, Rangef::new(rect.top() + 10.0, rect.bottom() - 3.0)));
     for (lane, measure, ys) in host.chain(device) {
         for run in canvas.runs(lane, measure, false) {
@@ -38,6 +39,9 @@ pub fn show(ui: &Ui, rect: Rect, scene: &mut Scene<'_>) {
             let color = palette.faded(canvas.color_of(item_of(measure, run.longest)), 0.8);
             canvas.fill(canvas.rect(run.span, Rangef::new(ys.max - ys.span() * busy, ys.max)), color);
         }
+    }
+    for call in scene.trace.model.calls_in_flight().filter(|call| call.is_blocking()) {
+        canvas.fill(canvas.rect(Span::new(call.at.entered, Span::OPEN), host_ys), palette.faded(palette.wait, 0.8));
     }
     canvas.search_hits(Rangef::new(rect.bottom() - 4.0, rect.bottom()));
     let window = Rect::from_x_y_ranges(window(scale, scene.state.viewport.span), rect.y_range());
@@ -53,7 +57,7 @@ pub fn show(ui: &Ui, rect: Rect, scene: &mut Scene<'_>) {
     }
 }
 
-fn window(scale: Scale, view: clscope_model::timeline::Span) -> Rangef {
+fn window(scale: Scale, view: Span) -> Rangef {
     let xs = Rangef::new(scale.x(view.start), scale.x(view.end));
     xs.expand((3.0 - xs.span() / 2.0).max(0.0))
 }

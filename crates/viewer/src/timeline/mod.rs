@@ -4,6 +4,7 @@ mod arrows;
 mod canvas;
 mod headers;
 mod input;
+mod legend;
 mod memory;
 mod minimap;
 mod overlay;
@@ -25,6 +26,7 @@ use crate::widgets::named_area;
 
 const MINIMAP_HEIGHT: f32 = 24.0;
 const RULER_HEIGHT: f32 = 28.0;
+const LEGEND_HEIGHT: f32 = 18.0;
 const SCROLL_BAR_WIDTH: f32 = 9.0;
 
 #[derive(Default)]
@@ -35,7 +37,8 @@ pub struct TimelineView {
 
 impl TimelineView {
     pub fn show(&mut self, ui: &mut Ui, scene: &mut Scene<'_>) {
-        let whole = ui.available_rect_before_wrap();
+        let outer = ui.available_rect_before_wrap();
+        let (whole, footer) = outer.split_top_bottom_at_y(outer.bottom().round() - LEGEND_HEIGHT);
         let (names, right) =
             whole.split_left_right_at_x(whole.left() + (whole.width() * 0.15).clamp(176.0, 230.0).round());
         let (time, scroll_bar) = right.split_left_right_at_x(whole.right() - SCROLL_BAR_WIDTH);
@@ -44,7 +47,7 @@ impl TimelineView {
         if !tracks.is_positive() {
             return;
         }
-        ui.painter().rect_filled(whole, 0.0, scene.palette.panel);
+        ui.painter().rect_filled(outer, 0.0, scene.palette.panel);
         ui.painter().rect_filled(tracks, 0.0, scene.palette.background);
 
         let corner = Rect::from_x_y_ranges(names.x_range().shrink(8.0), minimap.top()..=ruler.bottom());
@@ -67,7 +70,8 @@ impl TimelineView {
             rows.iter().for_each(|row| canvas.paint_row(row));
             hit = canvas.finish().or(hit);
         }
-        overlay::paint(ui, tracks, scene, scale, &self.rows, hit);
+        let arrows = overlay::paint(ui, tracks, scene, scale, &self.rows, hit);
+        legend::paint(&ui.painter_at(footer), scene.palette, &arrows);
         ruler::show(ui, ruler, scene, scale, pointer);
         headers::show(ui, names.x_range(), scene, &mut self.rows);
         ui.painter().vline(tracks.left(), whole.y_range(), (1.0, scene.palette.line));

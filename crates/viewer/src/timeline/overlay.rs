@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use clscope_check::{Finding, Occurrence, Severity};
+use clscope_check::{Finding, Occurrence};
 use clscope_model::timeline::{Edge, Measure, Reason, Stage};
 use clscope_model::{CommandId, Event, text};
 use egui::{Align2, Color32, Painter, Pos2, Rangef, Rect, StrokeKind, Ui, Vec2, pos2, vec2};
 
 use super::Track;
-use super::arrows::{Arrow, paint_arrow, paint_legend};
+use super::arrows::{Arrow, paint_arrow};
 use super::canvas::Hit;
 use super::rows::{Row, Rows};
-use crate::marks::is_about_a_map;
+use crate::marks::{is_open_map, lacks_an_edge};
 use crate::scene::{Item, Scene};
 use crate::theme;
 use crate::viewport::Scale;
@@ -27,7 +27,8 @@ struct Overlay<'a> {
     kinds: BTreeSet<Arrow>,
 }
 
-pub fn paint(ui: &Ui, rect: Rect, scene: &Scene<'_>, scale: Scale, rows: &Rows, hit: Option<Hit>) {
+/// Returns the kinds of arrow that it drew.
+pub fn paint(ui: &Ui, rect: Rect, scene: &Scene<'_>, scale: Scale, rows: &Rows, hit: Option<Hit>) -> BTreeSet<Arrow> {
     let mut overlay = Overlay { painter: ui.painter_at(rect), scene, scale, rows, kinds: BTreeSet::new() };
     let (palette, painter) = (scene.palette, ui.painter_at(rect));
     if let Some(range) = scene.state.range {
@@ -50,7 +51,7 @@ pub fn paint(ui: &Ui, rect: Rect, scene: &Scene<'_>, scale: Scale, rows: &Rows, 
         overlay.selected(item);
     }
     overlay.findings();
-    paint_legend(&painter, palette, pos2(rect.right() - 4.0, rows.scrolling().min + 1.0), overlay.kinds.into_iter());
+    overlay.kinds
 }
 
 impl Overlay<'_> {
@@ -235,9 +236,10 @@ impl Overlay<'_> {
     /// The edge that should be there. After a map, it would come from the unmap.
     fn missing(&mut self, finding: &Finding, occurrence: Occurrence) {
         let commands = &self.scene.trace.timeline.commands;
-        let earlier = occurrence.earlier.filter(|_| finding.severity != Severity::Advice);
-        let from =
-            if is_about_a_map(finding.rule) { earlier.and_then(|map| commands.get(map)?.partner) } else { earlier };
+        let earlier = occurrence.earlier.filter(|_| lacks_an_edge(finding.rule));
+        let from = earlier.and_then(|id| {
+            if is_open_map(self.scene.trace, finding.rule, id) { commands.get(id)?.partner } else { Some(id) }
+        });
         if let Some(from) = from {
             self.connect(Arrow::Missing, Item::Command(from), Item::Command(occurrence.command));
         }

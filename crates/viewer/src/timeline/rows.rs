@@ -1,7 +1,7 @@
 //! Which tracks there are, in what order, and where on screen.
 
 use clscope_model::timeline::MemTrack;
-use clscope_model::{CommandId, MemId, ProcessId};
+use clscope_model::{CommandId, MemId, Object, ProcessId};
 use egui::Rangef;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -62,7 +62,8 @@ struct Inputs {
     revision: u64,
     grouping: Grouping,
     filter: String,
-    selected_mem: Option<MemId>,
+    /// Those of the selection, which have a track whatever the limit.
+    selected_mems: Vec<MemId>,
 }
 
 #[derive(Default)]
@@ -71,6 +72,8 @@ pub struct Rows {
     pub scroll: f32,
     pinned: Vec<Track>,
     collapsed: FxHashSet<Track>,
+    /// How many processes have had their memory collapsed for them, which happens once.
+    processes_collapsed: usize,
     inputs: Option<Inputs>,
     /// The pinned ones first.
     rows: Vec<Row>,
@@ -104,8 +107,14 @@ impl Rows {
                 self.toggle_collapsed(parent);
             }
         }
-        let selected_mem = if let Some(Track::Mem(mem)) = selected { Some(mem) } else { None };
-        let inputs = Inputs { revision: trace.revision, grouping, filter: self.filter.to_lowercase(), selected_mem };
+        let selected_mems = match scene.state.selection {
+            Some(Item::Object(Object::Mem(mem))) => vec![mem],
+            Some(Item::Command(id)) if trace.timeline.commands.exists(id) => {
+                trace.timeline.shape(id).accesses.iter().map(|(mem, _)| *mem).collect()
+            }
+            _ => Vec::new(),
+        };
+        let inputs = Inputs { revision: trace.revision, grouping, filter: self.filter.to_lowercase(), selected_mems };
         if self.inputs.as_ref() != Some(&inputs) {
             self.rebuild(trace, &inputs);
             self.inputs = Some(inputs);
@@ -179,6 +188,12 @@ impl Rows {
         }
         self.pinned_height = self.rows.last().map_or(0.0, |row| row.ys.max);
 
+        // One process's memory objects would push the next process out of sight.
+        if trace.model.processes.len() > 1 {
+            let new = trace.model.processes.iter().skip(self.processes_collapsed);
+            self.collapsed.extend(new.map(|(id, _)| Track::Memory(id)));
+            self.processes_collapsed = trace.model.processes.len();
+        }
         let (leaves, left_out) = leaves(trace, inputs);
         for leaf in leaves {
             let mut path: Vec<_> = std::iter::successors(Some(leaf), |track| track.parent(trace)).collect();
@@ -253,16 +268,17 @@ fn leaves(trace: &Trace, inputs: &Inputs) -> (Vec<Track>, FxHashMap<ProcessId, u
     let used = timeline.tracks.mems.iter().filter(|(id, track)| is_used(track) && passes(&Track::Mem(*id)));
     let mut left_out = FxHashMap::default();
     for (count, (id, _)) in used.enumerate() {
-        if count < MAX_MEMORY_TRACKS || inputs.selected_mem == Some(id) || !trace.marks.on(Track::Mem(id)).is_empty() {
+        if count < MAX_MEMORY_TRACKS || inputs.selected_mems.contains(&id) || !trace.marks.on(Track::Mem(id)).is_empty()
+        {
             tracks.push(Track::Mem(id));
         } else {
             *left_out.entry(model.mems[id].process).or_default() += 1;
         }
     }
-    // A kernel's track belongs to no process, so with one process it goes before the memory, and otherwise last.
+    // A kernel's track belongs to no process, so with several of them it goes before all.
     let process = |track: &Track| match std::iter::successors(Some(*track), |track| track.parent(trace)).last() {
-        Some(Track::Process(id)) => id.0,
-        _ => u32::MAX,
+        Some(Track::Process(id)) => Some(id),
+        _ => None,
     };
     if model.processes.len() > 1 {
         tracks.sort_by_key(process);

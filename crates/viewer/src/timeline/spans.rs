@@ -48,6 +48,7 @@ impl Canvas<'_> {
             return self.marks(trace.marks.on(Track::Device(device)), row.ys.min);
         }
         self.label(rect, palette.weak, || match (row.track, row.left_out) {
+            (Track::Memory(_), _) if row.is_collapsed => String::new(),
             (Track::Memory(_), 0) => "writes above, reads below, maps behind".to_owned(),
             (_, 0) => row.track.describe(trace).1,
             (_, count) => format!(

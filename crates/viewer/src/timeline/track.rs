@@ -94,7 +94,9 @@ impl Track {
             Self::Queues(id) | Self::Device(id) => (label(Object::Device(id)), model.devices[id].name.clone()),
             Self::Queue(id) => (label(Object::Queue(id)), names::order(&model.queues[id]).to_owned()),
             Self::Activities => ("Kernels and transfers".to_owned(), String::new()),
-            Self::Activity(id) => (names::activity(trace, id).to_owned(), String::new()),
+            Self::Activity(id) => {
+                (names::activity(trace, id).to_owned(), names::program_of(trace, id).unwrap_or_default())
+            }
             Self::Memory(_) => ("Memory".to_owned(), String::new()),
             Self::Mem(id) => (label(Object::Mem(id)), text::size(model.mems[id].size_bytes)),
         }
