@@ -100,12 +100,26 @@ pub unsafe fn queue_info(call: &Call<'_>, passed: &[u64]) -> Option<u64> {
             CL_QUEUE_PROPERTIES_ARRAY => {
                 // Before OpenCL 3.0 the query fails, and must go on failing.
                 Subject::new(call.api, passed[0]).ask(CL_QUEUE_PROPERTIES_ARRAY, &mut []).ok()?;
-                let list: Vec<u8> =
-                    lock(&call.queue()?.given_properties).iter().flat_map(|word| word.to_ne_bytes()).collect();
-                answer(passed, &list)
+                let list = lock(&call.queue()?.given_properties).clone();
+                let bytes = || list.iter().flat_map(|word| word.to_ne_bytes()).collect();
+                answer(passed, &echo(passed[0], &list).unwrap_or_else(bytes))
             }
             _ => None,
         }
+    }
+}
+
+/// What the driver says of a twin of `queue` that is made with `list`. NVIDIA leaves out what it does not know.
+unsafe fn echo(queue: u64, list: &[u64]) -> Option<Vec<u8>> {
+    list.first()?;
+    // SAFETY: the queue is valid and of OpenCL 3.0, and the twin is used only if it was made.
+    unsafe {
+        let queue = Subject::new(Api::clGetCommandQueueInfo, queue);
+        let args = [queue.word(CL_QUEUE_CONTEXT), queue.word(CL_QUEUE_DEVICE), list.as_ptr() as u64, 0];
+        let twin = Some(driver::call(Api::clCreateCommandQueueWithProperties, &args)).filter(|&twin| twin != 0)?;
+        let echoed = Subject::new(Api::clGetCommandQueueInfo, twin).bytes(CL_QUEUE_PROPERTIES_ARRAY);
+        driver::call(Api::clReleaseCommandQueue, &[twin]);
+        echoed.ok()
     }
 }
 
