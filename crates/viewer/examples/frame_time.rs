@@ -2,7 +2,7 @@
 //!
 //!     cargo run --release -p clscope-viewer --example frame_time -- TRACE
 //!
-//! A frame is egui's whole pass and the tessellation of its shapes, at 1920×1080 with a command selected and the
+//! A frame is the CPU time of egui's whole pass and the tessellation of its shapes, at 1920×1080 with a command selected and the
 //! Command Queue View open, while a key pans the view and replay moves the cursor. The GPU's part is not included.
 
 use std::error::Error;
@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clscope_viewer::{Demo, Feed, Host, Viewer};
+use cpu_time::ThreadTime;
 use egui::{Event, Key, Modifiers, PointerButton, Pos2, RawInput, Rect, pos2, vec2};
 
 const FRAMES_PER_LEVEL: usize = 60;
@@ -53,7 +54,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     viewer.open(Files.open(path.as_ref())?);
     let frame = |viewer: &mut Viewer, events: Vec<Event>| {
         let screen_rect = Some(Rect::from_min_size(Pos2::ZERO, vec2(1920.0, 1080.0)));
-        let began = Instant::now();
+        let began = ThreadTime::now();
         let mut output = context.run_ui(RawInput { screen_rect, events, ..Default::default() }, |ui| viewer.show(ui));
         std::hint::black_box(context.tessellate(output.shapes, output.pixels_per_point));
         output.textures_delta.clear();
@@ -63,7 +64,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut loading = Vec::new();
     while viewer.is_loading() {
         std::thread::sleep(Duration::from_millis(50));
-        loading.push(frame(&mut viewer, Vec::new()));
+        // Here the wait for the loader's lock matters, so this is time on the clock.
+        let began = Instant::now();
+        frame(&mut viewer, Vec::new());
+        loading.push(began.elapsed());
     }
     println!("loaded in {:.2?}, peak memory {}", started.elapsed(), peak_memory().unwrap_or("unknown".to_owned()));
     report("while loading", loading);

@@ -52,7 +52,11 @@ impl Scene<'_> {
             }
             Action::Follow => {
                 (self.state.cursor, self.state.replay.playing) = (None, false);
-                if self.trace.ended { self.state.viewport.centre(model.now) } else { self.state.viewport.follow_live() }
+                if self.state.is_live {
+                    self.state.viewport.follow_live()
+                } else {
+                    self.state.viewport.centre(model.now)
+                }
             }
             Action::Open | Action::Close | Action::Quit | Action::SwitchTheme | Action::Help | Action::Palette => {}
         }

@@ -30,6 +30,8 @@ pub enum Item {
 
 #[derive(Default)]
 pub struct State {
+    /// The trace comes from a program that is still running.
+    pub is_live: bool,
     pub viewport: Viewport,
     pub selection: Option<Item>,
     /// With the number of the occurrence.

@@ -47,7 +47,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
         ui.label(RichText::new(names::instant(scene.time(), 1)).monospace()).on_hover_text("The time cursor");
 
         let is_following = scene.state.viewport.follow != Follow::Nothing && scene.state.cursor.is_none();
-        if !scene.trace.ended && !is_following && ui.add(egui::Button::new("Follow live").selected(true)).clicked() {
+        if scene.state.is_live && !is_following && ui.add(egui::Button::new("Follow live").selected(true)).clicked() {
             scene.perform(Action::Follow);
         }
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {

@@ -19,7 +19,6 @@ use crate::{Feed, names, toolbar, widgets};
 pub struct TraceView {
     pub title: String,
     total_bytes: Option<u64>,
-    live: bool,
     trace: Arc<Mutex<Trace>>,
     state: State,
     timeline: TimelineView,
@@ -28,14 +27,13 @@ pub struct TraceView {
 
 impl TraceView {
     pub fn new(feed: Feed, context: &Context) -> Self {
-        let mut state = State::default();
+        let mut state = State { is_live: feed.live, ..State::default() };
         if feed.live {
             state.viewport.follow_live();
         }
         Self {
             title: text::printable(&feed.title),
             total_bytes: feed.total_bytes,
-            live: feed.live,
             trace: Trace::load(feed.blocks, context),
             state,
             timeline: TimelineView::default(),
@@ -50,7 +48,7 @@ impl TraceView {
     pub fn show_status(&self, ui: &mut Ui) {
         let trace = self.trace.lock();
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
-            match (trace.ended, self.live, self.total_bytes) {
+            match (trace.ended, self.state.is_live, self.total_bytes) {
                 (true, ..) => _ = ui.weak(outcome(&trace.model)),
                 (false, true, _) if trace.is_behind => {
                     _ = ui.colored_label(Palette::of(ui).wait, "● Live, catching up")
@@ -78,16 +76,18 @@ impl TraceView {
             let gaps = names::sentence(&trace.model.gaps().join("; "));
             widgets::banner(ui, "gaps", &format!("{gaps}. What came before is shown."), false);
         }
-        if trace.ended && self.live {
+        if trace.ended && scene.state.is_live {
             // There is no latest part to follow any more.
-            self.live = false;
+            scene.state.is_live = false;
             scene.state.viewport.stop_following();
         }
         scene.state.viewport.update(trace.whole());
         actions.iter().for_each(|&action| scene.perform(action));
         scene.play(ui);
         if trace.timeline.calls.is_empty() {
-            return CentralPanel::default_margins().show(ui, |ui| explain_emptiness(ui, &trace, self.live)).inner;
+            return CentralPanel::default_margins()
+                .show(ui, |ui| explain_emptiness(ui, &trace, scene.state.is_live))
+                .inner;
         }
 
         let before = (scene.state.selection, scene.state.cursor, scene.state.range, scene.state.finding);

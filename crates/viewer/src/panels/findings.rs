@@ -102,9 +102,6 @@ fn explanation(ui: &mut Ui, scene: &mut Scene<'_>, finding: &Finding, occurrence
             }
             let first = if finding.count > kept as u64 { "the first " } else { "" };
             ui.weak(format!("{} of {first}{}", occurrence + 1, names::number(kept as u64)));
-            if occurrence > 0 {
-                ui.weak("(the text is of the first)");
-            }
         }
     });
     if !finding.fix.is_empty() {
@@ -121,6 +118,9 @@ fn explanation(ui: &mut Ui, scene: &mut Scene<'_>, finding: &Finding, occurrence
 fn pictures(ui: &mut Ui, scene: &mut Scene<'_>, finding: &Finding, occurrence: usize) {
     if let Some(&occurrence) = finding.occurrences.get(occurrence) {
         graph::show(ui, scene, finding, occurrence);
+    }
+    if occurrence > 0 {
+        ui.weak("The message and what follows describe the first occurrence.");
     }
     bytes::show(ui, scene, finding);
     for note in &finding.notes {

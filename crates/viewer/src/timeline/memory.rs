@@ -1,6 +1,6 @@
 //! What a memory object's track shows: its life, its maps, who read and wrote it, and where those clash.
 
-use clscope_model::timeline::{Measure, Run, Span};
+use clscope_model::timeline::{Measure, MemTrack, Run, Span};
 use clscope_model::{CommandId, MemId, Object};
 use egui::Rangef;
 
@@ -16,7 +16,8 @@ const MAX_OPEN_MAPS: usize = 32;
 impl Canvas<'_> {
     pub fn memory(&mut self, row: &Row, mem: MemId) {
         let (trace, palette) = (self.scene.trace, self.scene.palette);
-        let Some(track) = trace.timeline.tracks.mems.get(mem) else { return };
+        let unused = MemTrack::default();
+        let track = trace.timeline.tracks.mems.get(mem).unwrap_or(&unused);
         let inner = Rangef::new(row.ys.min + 1.0, row.ys.max - 2.0);
         let life = self.scene.span_of(Item::Object(Object::Mem(mem)));
         life.into_iter().for_each(|life| self.fill(self.rect(life, inner), palette.panel));
@@ -39,9 +40,18 @@ impl Canvas<'_> {
             }
         }
 
+        let mut running = row.track.unfinished(trace);
+        running.retain(|&id| trace.timeline.commands.phases(id).started.is_some());
         for (index, lane) in [&track.writes, &track.reads].into_iter().enumerate() {
             let top = row.ys.min + PADDING - 1.0 + index as f32 * (ACCESS_HEIGHT + 1.0);
             let mut runs = self.runs(lane, Measure::Running, false);
+            for &id in &running {
+                let span = trace.timeline.commands.running_span(id).until(trace.model.now);
+                let writes = trace.timeline.shape(id).accesses.iter().any(|(used, mode)| *used == mem && mode.writes());
+                runs.extend(
+                    (writes == (index == 0) && span.meets(self.scale.span)).then(|| Run::of(id.0 as u32, span)),
+                );
+            }
             // Commands of several queues can overlap here. One that begins under another keeps to the edge.
             runs.sort_by_key(|run| run.span.start);
             let mut until = i64::MIN;

@@ -41,7 +41,7 @@ pub fn paint(ui: &Ui, rect: Rect, scene: &Scene<'_>, scale: Scale, rows: &Rows, 
     if let Some(pointer) = ui.pointer_hover_pos().filter(|_| ui.rect_contains_pointer(rect)) {
         painter.vline(pointer.x, rect.y_range(), (1.0, palette.weak.gamma_multiply(0.4)));
     }
-    if scene.state.cursor.is_some() || !scene.trace.ended {
+    if scene.state.cursor.is_some() || scene.state.is_live {
         painter.vline(scale.x(scene.time()), rect.y_range(), (1.0, palette.accent));
     }
     if let Some(Hit::Span { item, .. }) = hit {
@@ -197,7 +197,9 @@ impl Overlay<'_> {
     /// From a command's end to the return of the call that waited for it.
     fn wait_arrow(&mut self, from: Item, call: Item) {
         if let Some((from, to)) = self.locate(from).zip(self.locate(call)) {
-            self.arrow(Arrow::HostWait, [(from.right_top(), vec2(0.8, -0.6)), (to.right_bottom(), -Vec2::Y)]);
+            let up = [(from.right_top(), vec2(0.8, -0.6)), (to.right_bottom(), -Vec2::Y)];
+            let down = [(from.right_bottom(), vec2(0.8, 0.6)), (to.right_top(), Vec2::Y)];
+            self.arrow(Arrow::HostWait, if from.top() < to.top() { down } else { up });
         }
     }
 
@@ -205,7 +207,9 @@ impl Overlay<'_> {
         let Some(call) = self.scene.trace.timeline.commands.get(id).map(|row| Item::Call(row.call)) else { return };
         if let Some((from, to)) = self.locate(call).zip(self.locate(Item::Command(id))) {
             self.ring(call, 1.0, self.scene.palette.weak);
-            self.arrow(Arrow::Enqueue, [(from.left_bottom(), Vec2::Y), (to.left_top(), Vec2::Y)]);
+            let down = [(from.left_bottom(), Vec2::Y), (to.left_top(), Vec2::Y)];
+            let up = [(from.left_top(), -Vec2::Y), (to.left_bottom(), -Vec2::Y)];
+            self.arrow(Arrow::Enqueue, if from.top() < to.top() { down } else { up });
         }
     }
 

@@ -265,7 +265,11 @@ fn leaves(trace: &Trace, inputs: &Inputs) -> (Vec<Track>, FxHashMap<ProcessId, u
 
     let is_used =
         |it: &MemTrack| !(it.reads.is_empty() && it.writes.is_empty() && it.maps.is_empty() && it.open_maps.is_empty());
-    let used = timeline.tracks.mems.iter().filter(|(id, track)| is_used(track) && passes(&Track::Mem(*id)));
+    let unfinished = Track::Activities.unfinished(trace).into_iter().flat_map(|id| &timeline.shape(id).accesses);
+    let awaited: FxHashSet<_> = unfinished.map(|(mem, _)| *mem).collect();
+    let used = model.mems.iter().filter(|&(id, _)| {
+        (timeline.tracks.mems.get(id).is_some_and(is_used) || awaited.contains(&id)) && passes(&Track::Mem(id))
+    });
     let mut left_out = FxHashMap::default();
     for (count, (id, _)) in used.enumerate() {
         if count < MAX_MEMORY_TRACKS || inputs.selected_mems.contains(&id) || !trace.marks.on(Track::Mem(id)).is_empty()

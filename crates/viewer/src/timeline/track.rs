@@ -54,16 +54,21 @@ impl Track {
         }
     }
 
-    /// Its oldest commands that are in no lane yet.
+    /// Its oldest commands that are in no lane yet. A group has those of every queue.
     pub fn unfinished(self, trace: &Trace) -> Vec<CommandId> {
         let Trace { model, timeline, .. } = trace;
         let queues = timeline.tracks.queues.iter().filter(|&(id, _)| match self {
             Self::Queue(queue) => id == queue,
             Self::Device(device) => model.queues[id].device == device,
-            _ => matches!(self, Self::Activity(_)),
+            _ => true,
         });
         let oldest = queues.flat_map(|(_, queue)| queue.unfinished.iter().copied().take(MAX_UNFINISHED));
-        oldest.filter(|&id| !matches!(self, Self::Activity(activity) if timeline.activity(id) != activity)).collect()
+        let belongs = |&id: &CommandId| match self {
+            Self::Activity(activity) => timeline.activity(id) == activity,
+            Self::Mem(mem) => timeline.shape(id).accesses.iter().any(|(used, _)| *used == mem),
+            _ => true,
+        };
+        oldest.filter(belongs).collect()
     }
 
     pub fn is_group(self) -> bool {
