@@ -159,6 +159,10 @@ impl Slot {
         }
     }
 
+    pub fn has_one_reference(&self) -> bool {
+        self.references.load(Relaxed) == 1
+    }
+
     pub fn retain(&self) {
         self.references.fetch_add(1, Relaxed);
     }

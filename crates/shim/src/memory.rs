@@ -45,6 +45,10 @@ impl Peek {
 
     #[inline]
     pub fn word(&self, address: u64) -> Option<u64> {
+        if self.is_in_place(address, 8) {
+            // SAFETY: as in `bytes`. Each frame of each call's stack is read here, so it is spared the slice.
+            return Some(unsafe { load(address) });
+        }
         words(&self.bytes(address, 8)?).next()
     }
 

@@ -104,7 +104,7 @@ impl Detector for UnwaitedTransfer {
     fn placed(&mut self, context: &mut Context<'_>, _: &mut History, placed: &Placed) {
         let (order, command) = (context.order, &placed.command);
         match &command.operation {
-            Operation::Unmap(Some(map)) => {
+            Operation::Unmap(Some(map)) if !map.blocking => {
                 let index = self.pending.iter().rposition(|pending| pending.command.id == map.id);
                 if index.is_some_and(|index| order.witness(&self.pending.remove(index).point).is_none()) {
                     check_unmap(context, command, map);

@@ -2,6 +2,7 @@
 
 mod calls;
 mod closure;
+mod damage;
 mod lifetimes;
 mod memory;
 mod ordering;

@@ -5,7 +5,7 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 
-#define REAL(name) ((__typeof__(name) *)dlsym(dlopen(getenv("SPIED_LOADER"), RTLD_LAZY), #name))
+#define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 
 #ifdef SPY
 static atomic_int flushes, early_queries;

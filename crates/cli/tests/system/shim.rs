@@ -34,7 +34,7 @@ fn queries_and_bad_arguments_are_answered_as_without_it() {
 fn it_adds_no_flush_and_polls_nothing_unflushed() {
     let bench = Bench::with("lazy_spy.c");
     bench.compile("lazy_spy.c", "spy.so", &["-DSPY", "-shared", "-fPIC"]);
-    let ran = run(bench.record("./app").env("LD_PRELOAD", "./spy.so").env("SPIED_LOADER", loader(&bench))).ok();
+    let ran = run(bench.record("./app").env("LD_PRELOAD", "./spy.so")).ok();
     assert_eq!(ran.stdout, "flushes 2, early queries 0\n");
     assert_eq!(bench.stats()["commands_timed"], 20);
 }
@@ -71,6 +71,14 @@ fn by_hand_it_works_as_a_preload_and_as_a_stand_in() {
             "{of_spool}"
         );
     }
+}
+
+#[test]
+fn a_second_copy_of_it_records_nothing_twice() {
+    let bench = Bench::with("lives.c");
+    run(&mut bench.clscope("shim lib")).ok();
+    run(bench.record("./app").env("LD_PRELOAD", "lib/libOpenCL.so.1")).ok();
+    assert!(bench.stats()["processes"] == 1 && bench.stats()["commands"] == 10);
 }
 
 #[test]

@@ -30,17 +30,13 @@ pub unsafe fn call(api: Api, args: &[u64]) -> u64 {
     let mut passed = [0; MAX_PARAMS];
     let passed = &mut passed[..args.len()];
     passed.copy_from_slice(args);
-    let entry = thread.process.guard(|| call.enter(passed));
+    let mut entry = Entry::default();
+    let has_entered = thread.process.guard(|| call.enter(&mut entry, passed)).is_some();
 
     // SAFETY: the arguments are the program's, or outputs and callbacks of the shim's that outlive the call.
-    let result = unsafe {
-        match &entry {
-            Some(_) => disguise::forward(&call, passed),
-            None => call.forward(args),
-        }
-    };
-    if let Some(entry) = entry {
-        thread.process.guard(|| call.leave(entry, passed, result));
+    let result = unsafe { if has_entered { disguise::forward(&call, passed) } else { call.forward(args) } };
+    if has_entered {
+        thread.process.guard(|| call.leave(&mut entry, passed, result));
     }
     result
 }
@@ -63,6 +59,7 @@ pub struct Call<'a> {
 }
 
 /// What the entry leaves for the return.
+#[derive(Default)]
 struct Entry {
     has_stack: bool,
     /// A bit for each argument whose target is still to be recorded, and for each handle that is unknown.
@@ -107,11 +104,11 @@ impl<'a> Call<'a> {
     }
 
     #[inline]
-    fn enter(&self, passed: &mut [u64]) -> Entry {
+    fn enter(&self, entry: &mut Entry, passed: &mut [u64]) {
         let (thread, role, handles) = (self.thread, self.api.role(), &self.thread.process.handles);
         let has_stack = role != Role::Query || self.is_poll();
         let stack = if has_stack { stack::capture(thread) } else { 0 };
-        let mut entry = Entry { has_stack, unread: 0, unknown: 0, id_limit: handles.id_limit(), callback: None };
+        (entry.has_stack, entry.id_limit) = (has_stack, handles.id_limit());
 
         // A call that can block may never return, so its lists cannot wait until the driver has accepted them.
         let can_block = matches!(role, Role::Wait | Role::Build) || self.is_blocking_enqueue();
@@ -147,7 +144,6 @@ impl<'a> Call<'a> {
         if let Some(slot) = self.subject.filter(|slot| role == Role::Release && !slot.is(Kind::Device)) {
             slot.release();
         }
-        entry
     }
 
     #[inline]
@@ -169,7 +165,7 @@ impl<'a> Call<'a> {
     }
 
     #[inline]
-    fn leave(&self, entry: Entry, passed: &[u64], result: u64) {
+    fn leave(&self, entry: &mut Entry, passed: &[u64], result: u64) {
         let (thread, handles) = (self.thread, &self.thread.process.handles);
         let status = match (self.plan.status, self.api.signature().returns) {
             // Not every driver sets the status when it succeeds.
@@ -186,7 +182,8 @@ impl<'a> Call<'a> {
         let peek = if succeeded { unsafe { Peek::trusting() } } else { Peek::careful(&thread.stack) };
 
         // This asks the driver, which may run a callback, so it comes before the thread's buffers are borrowed.
-        let found = outputs::find(self, &entry, passed, result, succeeded);
+        let mut found = outputs::Outputs::new();
+        outputs::find(self, entry, passed, result, succeeded, &mut found);
         let command = if succeeded && self.api.role() == Role::Enqueue { handles.fresh_id() } else { 0 };
         {
             let Values { row, list } = &mut *thread.values.borrow_mut();
@@ -205,7 +202,7 @@ impl<'a> Call<'a> {
         }
 
         if !succeeded {
-            if let Some(callback) = entry.callback {
+            if let Some(callback) = entry.callback.take() {
                 callback.withdraw();
             }
             timing::after_failure(self);

@@ -33,23 +33,23 @@ pub type Outputs = SmallVec<[(u8, Output); 1]>;
 
 /// Also takes in and describes the objects that are new.
 #[inline]
-pub fn find(call: &Call<'_>, entry: &Entry, passed: &[u64], result: u64, succeeded: bool) -> Outputs {
-    let mut outputs = Outputs::new();
+pub fn find(call: &Call<'_>, entry: &Entry, passed: &[u64], result: u64, succeeded: bool, outputs: &mut Outputs) {
     if call.api == Api::clSetKernelArg {
         if succeeded && call.args[2] == 8 && call.args[3] != 0 {
             // SAFETY: the driver has accepted these eight bytes.
             let slot = call.thread.process.handles.find_any(unsafe { memory::load(call.args[3]) });
             let slot = slot.filter(|slot| slot.is(Kind::Mem) || slot.is(Kind::Sampler) || slot.is(Kind::Queue));
-            outputs.extend(slot.map(|slot| (RESULT_SLOT, Output::Plain(Value::Handle(slot.handle())))));
+            if let Some(slot) = slot {
+                outputs.push((RESULT_SLOT, Output::Plain(Value::Handle(slot.handle()))));
+            }
         }
     } else if entry.unknown != 0
         || call.api.signature().returns != Returns::Status
         || matches!(call.api.role(), Role::Query | Role::Create | Role::Build)
     {
         // SAFETY: the call has just returned, with this result.
-        unsafe { find_rare(call, entry, passed, result, succeeded, &mut outputs) };
+        unsafe { find_rare(call, entry, passed, result, succeeded, outputs) };
     }
-    outputs
 }
 
 #[inline(never)]

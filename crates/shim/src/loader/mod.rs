@@ -5,7 +5,7 @@
 mod search_path;
 
 use std::cell::Cell;
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -13,7 +13,7 @@ use std::{env, fs};
 
 use clscope_trace::Api;
 use clscope_trace::spool::LOADER_VARIABLE;
-use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL};
 
 use crate::stack::modules;
 use crate::warn;
@@ -21,6 +21,7 @@ use crate::warn;
 /// Only a copy of the shim exports this, which tells it from a real loader.
 #[unsafe(no_mangle)]
 extern "C" fn clscope_shim() {}
+const MARK: &CStr = c"clscope_shim";
 
 pub struct Loader {
     /// Empty if there is none.
@@ -66,13 +67,16 @@ fn find() -> Loader {
     };
     let (path, library) = found.map_or((PathBuf::new(), None), |(path, library)| (path, Some(library.into_raw())));
 
+    // The user's own preloads, such as Oclgrind, stand between the shim and the loader. A second copy of the shim among
+    // them would record every call again.
+    // SAFETY: the name is a C string.
+    let follows_preloads = chosen.is_none() && unsafe { libc::dlsym(libc::RTLD_NEXT, MARK.as_ptr()) }.is_null();
     let resolve = |api: &Api| {
         let name = CString::new(api.name()).unwrap_or_default();
         // SAFETY: the handles are valid, and the library is never closed.
         let lookup =
             |handle| Some(unsafe { libc::dlsym(handle, name.as_ptr()) } as usize).filter(|&address| address != 0);
-        // The user's own preloads, such as Oclgrind, stand between the shim and the loader.
-        let next = if chosen.is_none() { lookup(libc::RTLD_NEXT) } else { None };
+        let next = if follows_preloads { lookup(libc::RTLD_NEXT) } else { None };
         next.or_else(|| lookup(library?)).unwrap_or(0)
     };
     let functions = Api::ALL.iter().map(resolve).collect();
@@ -98,9 +102,11 @@ fn candidates() -> Vec<PathBuf> {
 fn open(path: &Path) -> Result<Library, String> {
     // SAFETY: this is the library that the program would have loaded itself. The symbols are only looked for.
     unsafe {
-        let library = Library::open(Some(path), RTLD_LAZY | RTLD_LOCAL)
+        // It is as visible as the shim that took its place, since the user's preloads look for it after themselves.
+        let scope = if Library::this().get::<*const ()>(MARK).is_ok() { RTLD_GLOBAL } else { RTLD_LOCAL };
+        let library = Library::open(Some(path), RTLD_LAZY | scope)
             .map_err(|error| std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string))?;
-        if library.get::<*const ()>(c"clscope_shim").is_ok() || library.get::<*const ()>(c"clGetPlatformIDs").is_err() {
+        if library.get::<*const ()>(MARK).is_ok() || library.get::<*const ()>(c"clGetPlatformIDs").is_err() {
             return Err("it is not an OpenCL loader".to_owned());
         }
         Ok(library)

@@ -86,7 +86,7 @@ pub fn before(call: &Call<'_>, id_limit: u64) {
         Api::clFlush | Api::clFinish | Api::clReleaseCommandQueue => call.queue().into_iter().for_each(flush),
         Api::clWaitForEvents => for_each_awaited(call, |queue, _| flush(queue)),
         // Some runtimes make a context's events unusable at its last release.
-        Api::clReleaseContext => timing.collect_all(call.thread),
+        Api::clReleaseContext if call.subject.is_some_and(Slot::has_one_reference) => timing.collect_all(call.thread),
         // Drivers' events hold on to other objects, so the finished ones are let go before the program counts.
         Api::clGetEventInfo
         | Api::clGetCommandQueueInfo
