@@ -104,7 +104,7 @@ impl Palette {
     pub fn call_color(&self, trace: &Trace, call: CallId) -> Color32 {
         let calls = &trace.timeline.calls;
         match calls.api(call).role() {
-            _ if calls.status(call) < 0 => self.finding,
+            _ if calls.failed(call) => self.finding,
             _ if calls.is_blocking(call) => BLOCKED,
             Role::Enqueue => COPY,
             Role::Build => BUILD,

@@ -10,14 +10,16 @@ const IN_FLIGHT: i64 = 1;
 const BLOCKING: i64 = 2;
 const REPEATED_POLL: i64 = 4;
 const HAS_EVENT: i64 = 8;
+const FAILED: i64 = 16;
+const FLAG_BITS: u32 = 5;
 
 #[derive(Default)]
 pub struct Calls {
     entered: Column,
     duration: Column,
-    api: Column,
+    /// The entry point's number above the flags. A call's colour then costs one cache miss.
+    kind: Column,
     thread: Column,
-    flags: Column,
     status: Column,
     /// One more than the stack's id, or 0.
     stack: Column,
@@ -75,7 +77,7 @@ impl Calls {
 
     #[inline]
     pub fn api(&self, id: CallId) -> Api {
-        Api::ALL[self.api.get(id.index()) as usize]
+        Api::ALL[(self.kind.get(id.index()) >> FLAG_BITS) as usize]
     }
 
     pub fn thread(&self, id: CallId) -> ThreadId {
@@ -86,6 +88,12 @@ impl Calls {
         self.status.get(id.index()) as i32
     }
 
+    #[inline]
+    pub fn failed(&self, id: CallId) -> bool {
+        self.has(id, FAILED)
+    }
+
+    #[inline]
     pub fn is_blocking(&self, id: CallId) -> bool {
         self.has(id, BLOCKING)
     }
@@ -95,17 +103,17 @@ impl Calls {
         self.has(id, REPEATED_POLL)
     }
 
+    #[inline]
     fn has(&self, id: CallId, flag: i64) -> bool {
-        self.flags.get(id.index()) & flag != 0
+        self.kind.get(id.index()) & flag != 0
     }
 
     pub(super) fn enter(&mut self, call: &Call) {
         let event = event_of(call);
         self.entered.push(call.at.entered);
         self.duration.push(-1);
-        self.api.push(call.at.api as i64);
         self.thread.push(call.at.thread.0.into());
-        self.flags.push(IN_FLIGHT | flags_of(call));
+        self.kind.push(IN_FLIGHT | kind_of(call));
         self.status.push(0);
         self.stack.push(stack_of(call));
         self.event.push(event.map(encode_event).or(self.event.last()).unwrap_or(0));
@@ -114,7 +122,7 @@ impl Calls {
     pub(super) fn leave(&mut self, call: &Call, now: Time, is_repeated_poll: bool) {
         let index = call.at.id.index();
         self.duration.set(index, now - call.at.entered);
-        self.flags.set(index, flags_of(call) | if is_repeated_poll { REPEATED_POLL } else { 0 });
+        self.kind.set(index, kind_of(call) | if is_repeated_poll { REPEATED_POLL } else { 0 });
         self.status.set(index, call.status.into());
         self.stack.set(index, stack_of(call));
         if let Some(event) = event_of(call) {
@@ -123,8 +131,11 @@ impl Calls {
     }
 }
 
-fn flags_of(call: &Call) -> i64 {
-    (i64::from(call.is_blocking()) * BLOCKING) | (i64::from(event_of(call).is_some()) * HAS_EVENT)
+fn kind_of(call: &Call) -> i64 {
+    ((call.at.api as i64) << FLAG_BITS)
+        | (i64::from(call.failed()) * FAILED)
+        | (i64::from(call.is_blocking()) * BLOCKING)
+        | (i64::from(event_of(call).is_some()) * HAS_EVENT)
 }
 
 fn stack_of(call: &Call) -> i64 {

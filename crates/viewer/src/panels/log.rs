@@ -111,7 +111,7 @@ impl Log {
         self.scan.advance(ui, end, |row| {
             let id = CallId::from_index(row);
             apis[calls.api(id) as usize]
-                && (!self.failures_only || calls.status(id) < 0)
+                && (!self.failures_only || calls.failed(id))
                 && (self.unfolded || !calls.is_repeated_poll(id))
         });
     }

@@ -85,7 +85,16 @@ impl<'a> Canvas<'a> {
 
     #[inline]
     pub fn fill(&mut self, rect: Rect, color: Color32) {
-        self.mesh.add_colored_rect(rect, color);
+        // A crowded lane is mostly neighbours of one colour, which then share a quad.
+        if let Some([top_left, top_right, _, bottom_right]) = self.mesh.vertices.last_chunk_mut()
+            && (top_right.color, top_right.pos.y, bottom_right.pos.y) == (color, rect.top(), rect.bottom())
+            && (top_left.pos.x..=top_right.pos.x).contains(&rect.left())
+        {
+            top_right.pos.x = top_right.pos.x.max(rect.right());
+            bottom_right.pos.x = top_right.pos.x;
+        } else {
+            self.mesh.add_colored_rect(rect, color);
+        }
     }
 
     pub fn outline(&mut self, rect: Rect, stroke: impl Into<Stroke>) {
@@ -146,6 +155,7 @@ impl<'a> Canvas<'a> {
     /// Draws calls or running commands. A run of several has a notch along its top, and is paler the more idle it is.
     pub fn spans(&mut self, runs: &[Run], measure: Measure, ys: Rangef) {
         let noun = if measure == Measure::Call { "call" } else { "command" };
+        let mut notches = Vec::with_capacity(runs.len());
         let mut crowd: Option<(Rect, u64)> = None;
         for run in runs {
             let (item, mut rect) = (item_of(measure, run.longest), self.rect(run.span, ys));
@@ -158,9 +168,11 @@ impl<'a> Canvas<'a> {
                 self.single(item, rect);
             } else {
                 let (color, busy) = (self.color_of(item), run.busy_ns as f32 / run.span.duration().max(1) as f32);
-                self.fill(rect, self.scene.palette.faded(color, 0.55 + 0.45 * busy.min(1.0)));
-                let notch = Rect::from_x_y_ranges(rect.x_range(), rect.top() + 2.0..=rect.top() + 3.0);
-                self.fill(notch, self.scene.palette.background);
+                self.fill(
+                    rect,
+                    self.scene.palette.faded(color, 0.55 + 0.09 * f32::from((busy.min(1.0) * 5.0 + 0.5) as u8)),
+                );
+                notches.push(Rect::from_x_y_ranges(rect.x_range(), rect.top() + 2.0..=rect.top() + 3.0));
             }
             match &mut crowd {
                 Some((area, count)) if rect.left() - area.right() < CROWD_GAP && rect.width() < NARROWEST_LABEL => {
@@ -173,6 +185,7 @@ impl<'a> Canvas<'a> {
                 }
             }
         }
+        notches.into_iter().for_each(|notch| self.fill(notch, self.scene.palette.background));
         self.label_crowd(crowd, noun);
     }
 

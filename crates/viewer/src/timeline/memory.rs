@@ -1,6 +1,6 @@
 //! What a memory object's track shows: its life, its maps, who read and wrote it, and where those clash.
 
-use clscope_model::timeline::{Measure, MemTrack, Run, Span};
+use clscope_model::timeline::{Lane, Measure, MemTrack, Run, Span};
 use clscope_model::{CommandId, MemId, Object};
 use egui::Rangef;
 
@@ -44,7 +44,7 @@ impl Canvas<'_> {
         running.retain(|&id| trace.timeline.commands.phases(id).started.is_some());
         for (index, lane) in [&track.writes, &track.reads].into_iter().enumerate() {
             let top = row.ys.min + PADDING - 1.0 + index as f32 * (ACCESS_HEIGHT + 1.0);
-            let mut runs = self.runs(lane, Measure::Running, false);
+            let mut runs = self.access_runs(lane);
             for &id in &running {
                 let span = trace.timeline.commands.running_span(id).until(trace.model.now);
                 let writes = trace.timeline.shape(id).accesses.iter().any(|(used, mode)| *used == mem && mode.writes());
@@ -64,6 +64,16 @@ impl Canvas<'_> {
             self.spans(&covered, Measure::Running, Rangef::new(top + ACCESS_HEIGHT - 4.0, top + ACCESS_HEIGHT));
         }
         self.clashes(mem, inner);
+    }
+
+    /// One object's commands lie far apart in the timeline's columns, so each is slow to read, and many objects can be
+    /// on screen. Where there are several to a point, coarser runs look the same and need none of them read.
+    fn access_runs(&self, lane: &Lane) -> Vec<Run> {
+        let (span_of, scale) = (self.scene.trace.timeline.spans(Measure::Running), self.scale);
+        let per_point = lane.totals(span_of, scale.span).count / scale.xs.span().max(1.0) as u64;
+        let mut runs = Vec::new();
+        lane.summarize(span_of, scale.span, scale.grain() + if per_point >= 2 { 2 } else { 0 }, false, &mut runs);
+        runs
     }
 
     /// Marks where the two sides of a finding did overlap in this run.

@@ -34,7 +34,9 @@ pub fn show(ui: &Ui, rect: Rect, scene: &mut Scene<'_>) {
     let host = threads.map(|lane| (lane, Measure::Call, host_ys));
     let device = devices.map(|lane| (lane, Measure::Running, Rangef::new(rect.top() + 10.0, rect.bottom() - 3.0)));
     for (lane, measure, ys) in host.chain(device) {
-        for run in canvas.runs(lane, measure, false) {
+        let mut runs = Vec::new();
+        lane.summarize(scene.trace.timeline.spans(measure), scale.span, scale.grain() + 1, false, &mut runs);
+        for run in runs {
             let busy = (run.busy_ns as f32 / run.span.duration().max(1) as f32).clamp(0.3, 1.0);
             let color = palette.faded(canvas.color_of(item_of(measure, run.longest)), 0.8);
             canvas.fill(canvas.rect(run.span, Rangef::new(ys.max - ys.span() * busy, ys.max)), color);
