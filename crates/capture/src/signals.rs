@@ -10,7 +10,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 /// How long a signal to the whole process group may take to end the witness.
-const WITNESS_GRACE: Duration = Duration::from_millis(100);
+const WITNESS_GRACE: Duration = Duration::from_millis(250);
 
 /// One for each recording, with whether its program still runs.
 static PROGRAMS: Mutex<Vec<(Pid, bool)>> = Mutex::new(Vec::new());

@@ -14,7 +14,8 @@ pub struct Activity {
 pub struct QueueActivity {
     /// The last call that flushed it, by any means.
     pub flush: Option<CallRef>,
-    pub marker: Option<CallRef>,
+    /// With whether it has a wait list.
+    pub marker: Option<(CallRef, bool)>,
     pub barrier: Option<CallRef>,
 }
 
@@ -39,7 +40,9 @@ impl Activity {
             }
             Action::Enqueue(command) if call.status == 0 => match command.operation {
                 _ if command.blocking => self.queues.entry(command.queue).flush = at,
-                Operation::Marker => self.queues.entry(command.queue).marker = at,
+                Operation::Marker => {
+                    self.queues.entry(command.queue).marker = Some((call.at, !command.waits_for_whole_queue()))
+                }
                 Operation::Barrier => self.queues.entry(command.queue).barrier = at,
                 _ => {}
             },

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clscope_model::{CallId, CallRef, Command, FunctionId, MemId, Model, Object, SiteId, text};
+use clscope_model::{CallId, CallRef, Command, FunctionId, MemId, Model, Object, SiteId, StackId, text};
 use clscope_trace::Api;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -28,6 +28,7 @@ impl From<&Command> for Place {
 pub struct Sighting {
     rule: Rule,
     places: (Place, Option<Place>),
+    stacks: [Option<StackId>; 2],
     /// A call counts once for a finding, however many ways it breaks the rule.
     trigger: CallId,
     certainty: Certainty,
@@ -39,7 +40,16 @@ pub struct Sighting {
 impl Sighting {
     pub fn at_call(rule: Rule, call: &CallRef) -> Self {
         let places = (call.into(), None);
-        Self { rule, places, trigger: call.id, certainty: Certainty::Certain, count: 1, mem: None, occurrence: None }
+        Self {
+            rule,
+            places,
+            stacks: [call.stack, None],
+            trigger: call.id,
+            certainty: Certainty::Certain,
+            count: 1,
+            mem: None,
+            occurrence: None,
+        }
     }
 
     pub fn at_command(rule: Rule, command: &Command) -> Self {
@@ -48,12 +58,12 @@ impl Sighting {
     }
 
     pub fn after_call(mut self, call: &CallRef) -> Self {
-        self.places.1 = Some(call.into());
+        (self.places.1, self.stacks[1]) = (Some(call.into()), call.stack);
         self
     }
 
     pub fn after(mut self, earlier: &Command) -> Self {
-        self.places.1 = Some(earlier.into());
+        (self.places.1, self.stacks[1]) = (Some(earlier.into()), earlier.call.stack);
         self.occurrence = Some(match self.occurrence {
             Some(occurrence) => Occurrence { earlier: Some(earlier.id), ..occurrence },
             None => Occurrence { command: earlier.id, earlier: None, mem: None },
@@ -92,9 +102,13 @@ struct Collected {
     racers: Option<[Arc<Command>; 2]>,
 }
 
+/// A place, with the line at which its stack parts from that of the other call. Two bugs that go through the same
+/// wrappers differ there, while one bug inside a helper is the same whoever calls the helper.
+type Route = (Place, Option<SiteId>);
+
 #[derive(Clone, Default)]
 pub struct Collector {
-    findings: FxHashMap<(Rule, Place, Option<Place>), Collected>,
+    findings: FxHashMap<(Rule, [Option<Route>; 2]), Collected>,
     /// The roots of the objects on which commands race.
     raced: FxHashSet<MemId>,
     pub revision: u64,
@@ -102,9 +116,12 @@ pub struct Collector {
 
 impl Collector {
     pub fn add(&mut self, model: &Model, sighting: Sighting, describe: impl FnOnce() -> Wording) {
-        let Sighting { rule, places: (a, b), trigger, certainty, count, mem, occurrence } = sighting;
+        let Sighting { rule, places: (a, b), stacks, trigger, certainty, count, mem, occurrence } = sighting;
         // In a loop two commands race in both directions, and that is still one cause.
-        let key = (rule, b.map_or(a, |b| a.min(b)), b.map(|b| a.max(b)));
+        let [later, earlier] = stacks.map(|stack| model.sites.path(stack).iter().rev().copied());
+        let fork = later.zip(earlier).find(|(later, earlier)| later != earlier).unzip();
+        let mut key = (rule, [Some((a, fork.0)), b.map(|b| (b, fork.1))]);
+        key.1.sort();
         self.revision += 1;
         if occurrence.is_some_and(|occurrence| occurrence.earlier.is_some()) {
             self.raced.extend(mem.map(|mem| model.mems[mem].root));
@@ -137,8 +154,9 @@ impl Collector {
         }
     }
 
-    pub fn has(&self, rule: Rule) -> bool {
-        self.findings.keys().any(|(found, ..)| *found == rule)
+    /// The first call that broke `rule`.
+    pub fn first_of(&self, rule: Rule) -> Option<CallId> {
+        self.findings.iter().filter(|((found, _), _)| *found == rule).map(|(_, collected)| collected.first).min()
     }
 
     pub fn has_race_on(&self, root: MemId) -> bool {

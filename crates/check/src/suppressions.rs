@@ -1,5 +1,7 @@
 //! Findings that a project has chosen not to hear of. They are matched on stable fields, never on prose or addresses.
 
+use std::cell::Cell;
+
 use clscope_model::Model;
 use globset::{Glob, GlobBuilder, GlobMatcher};
 use serde::Deserialize;
@@ -20,6 +22,8 @@ pub struct Suppressions {
 }
 
 struct Suppression {
+    line: usize,
+    is_used: Cell<bool>,
     rule: Option<Rule>,
     kernel: Option<GlobMatcher>,
     function: Option<GlobMatcher>,
@@ -46,12 +50,14 @@ struct Entry {
 
 impl Suppressions {
     pub fn parse(text: &str) -> Result<Self, SuppressionError> {
-        let error = |at: usize, message: String| SuppressionError {
-            line: 1 + text.bytes().take(at).filter(|&byte| byte == b'\n').count(),
-            message,
-        };
-        let file: File = toml::from_str(text)
-            .map_err(|cause| error(cause.span().map_or(0, |span| span.start), cause.message().to_owned()))?;
+        let line = |at: usize| 1 + text.bytes().take(at).filter(|&byte| byte == b'\n').count();
+        let error = |at: usize, message: String| SuppressionError { line: line(at), message };
+        let file: File = toml::from_str(text).map_err(|cause| {
+            error(
+                cause.span().map_or(0, |span| span.start),
+                cause.message().replace("expected a sequence", "expected entries that each begin with `[[suppress]]`"),
+            )
+        })?;
         let compile = |pattern: &Option<Spanned<String>>, glob: fn(&str) -> Result<Glob, globset::Error>| {
             let compiled = pattern
                 .as_ref()
@@ -69,6 +75,8 @@ impl Suppressions {
                 return Err(error(spanned.span().start, message.to_owned()));
             }
             Ok(Suppression {
+                line: line(spanned.span().start),
+                is_used: Cell::new(false),
                 rule: entry.rule.as_ref().map(rule).transpose()?,
                 kernel: compile(&entry.kernel, Glob::new)?,
                 function: compile(&entry.function, Glob::new)?,
@@ -100,12 +108,18 @@ impl Suppressions {
                 .flat_map(|name| [name, name.split('(').next().unwrap_or(name)])
         };
         let files = || own_frames().map(|frame| frame.file.as_ref().unwrap_or(&frame.module).replace('\\', "/"));
-        self.entries.iter().any(|entry| {
+        let matching = self.entries.iter().filter(|entry| {
             entry.rule.is_none_or(|rule| rule == finding.rule)
                 && entry.kernel.as_ref().is_none_or(|glob| kernels().any(|name| glob.is_match(name)))
                 && entry.function.as_ref().is_none_or(|glob| functions().any(|name| glob.is_match(name)))
                 && entry.file.as_ref().is_none_or(|glob| files().any(|path| glob.is_match(path)))
-        })
+        });
+        matching.inspect(|entry| entry.is_used.set(true)).count() > 0
+    }
+
+    /// The lines of the entries that have hidden nothing.
+    pub fn unused_lines(&self) -> impl Iterator<Item = usize> {
+        self.entries.iter().filter(|entry| !entry.is_used.get()).map(|entry| entry.line)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use clscope_model::{Access, CallRef, Command, Mode, Model, Object, Operation, Target, text};
+use clscope_model::{Access, CallRef, Command, Mem, Mode, Model, Object, Operation, Target, text};
 use clscope_trace::Api;
 
 use crate::Evidence;
@@ -33,16 +33,27 @@ pub fn target(model: &Model, target: Target) -> String {
 
 /// A range of a target's root, as its user counts it.
 pub fn range(model: &Model, target: Target, range: &Range<u64>) -> String {
+    if let Some([first, last]) = target.mem().and_then(|mem| pixels(&model.mems[mem], range)) {
+        return format!("pixels {first} to {last}");
+    }
     match target.mem().map(|mem| model.mems[mem].offset_bytes) {
         Some(offset) => format!("bytes {}..{}", range.start.saturating_sub(offset), range.end.saturating_sub(offset)),
         None => format!("{} at {:#x}", text::counted(range.end - range.start, "byte"), range.start),
     }
 }
 
+/// The coordinates of the first and the last pixel of a range, if `mem` is an image.
+fn pixels(mem: &Mem, range: &Range<u64>) -> Option<[String; 2]> {
+    let text =
+        |byte| Some(format!("({})", mem.pixel_at(byte)?.iter().map(u64::to_string).collect::<Vec<_>>().join(", ")));
+    Some([text(range.start)?, text(range.end.checked_sub(1)?)?])
+}
+
 pub fn bytes(model: &Model, access: &Access) -> String {
     let span = range(model, access.target, &access.region.span());
     match access.region.run_count() {
         1 => span,
+        _ if span.starts_with("pixels") => span,
         rows => format!("{rows} rows of {} within {span}", text::counted(access.region.run_bytes(), "byte")),
     }
 }
@@ -78,19 +89,25 @@ pub fn side(model: &Model, Side { command, access }: &Side) -> Evidence {
     Evidence { access: Some(*access), ..self::command(command, &what) }
 }
 
-/// What a finding takes for granted about an access that is not certain.
-pub fn assumption(model: &Model, Side { command, access }: &Side) -> Option<String> {
+/// What a finding takes for granted about an access that is not certain. If `other` certainly writes, any use will do.
+pub fn assumption(model: &Model, Side { command, access }: &Side, other: &Access) -> Option<String> {
     if access.certain {
         return None;
     }
-    let (name, verb) = (name(model, command), if access.mode.writes() { "writes" } else { "reads" });
+    let must_write = !(other.certain && other.mode.writes());
+    let verb = match access.mode {
+        Mode::Read => "reads",
+        _ if must_write => "writes",
+        _ => "uses",
+    };
+    let name = name(model, command);
     let Some((launch, index)) = command.launch().zip(access.argument) else {
         return Some(format!("this assumes that {name} {verb} those bytes"));
     };
     let function = &model.functions[launch.function];
     let reason = match function.allowed_access(index.into()) {
         _ if function.parameter(index.into()).is_none() => ", of which the runtime keeps no description",
-        Mode::ReadWrite if access.mode.writes() => ", which is not `const`",
+        Mode::ReadWrite if verb == "writes" => ", which is not `const`",
         _ => "",
     };
     Some(format!(
@@ -134,8 +151,13 @@ pub fn why_unordered(model: &Model, activity: &Activity, earlier: &Command, late
         }
     } else if let Some(barrier) = between(done.barrier) {
         format!("the barrier{} has a wait list, so it waits for that list only", at(model, &barrier))
-    } else if let Some(marker) = between(done.marker) {
-        format!("the marker{} holds back only the commands that list its event", at(model, &marker))
+    } else if let Some((marker, has_list)) = done.marker.filter(|(marker, _)| between(Some(*marker)).is_some()) {
+        let limit = if has_list {
+            "has a wait list, so it waits for that list only"
+        } else {
+            "holds back only the commands that list its event"
+        };
+        format!("the marker{} {limit}", at(model, &marker))
     } else if later.blocking {
         let noun = if later.mapping().is_some() {
             "map"

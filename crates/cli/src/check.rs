@@ -4,12 +4,13 @@ use std::io::Write;
 use std::path::Path;
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
-use clscope_capture::{Output, Source};
+use anyhow::{Context, Result, anyhow, ensure};
+use clscope_capture::{Error, Output, Source};
 use clscope_check::{Checker, Rule, Severity, Suppressions};
 use clscope_model::Summary;
 use clscope_report::{Verdict, count, json, sarif, text};
 use clscope_trace::Outcome;
+use clscope_trace::file::OpenError;
 
 use crate::args::{CheckArgs, CheckFormat};
 use crate::inspect::{fold, warn};
@@ -23,7 +24,7 @@ pub fn check(args: &CheckArgs) -> Result<u8> {
     let mut has_failed = false;
     let verdicts = if args.command_line.is_empty() {
         // All are opened first, so that a wrong name does not wait for a long check.
-        let sources = args.traces.iter().map(|path| Source::open(path)).collect::<Result<Vec<_>, _>>()?;
+        let sources = args.traces.iter().map(|path| open(path)).collect::<Result<Vec<_>, _>>()?;
         sources.into_iter().map(|source| judge(source, &suppressions).0).collect()
     } else {
         let is_stream = args.flags.output.as_deref().is_some_and(Output::is_stream);
@@ -39,8 +40,22 @@ pub fn check(args: &CheckArgs) -> Result<u8> {
         vec![judge(Source::open(&job.output)?, &suppressions).0]
     };
     report(&verdicts, args.format)?;
+    if let Some(path) = &args.suppress {
+        suppressions
+            .unused_lines()
+            .for_each(|line| say(format_args!("note: {}: line {line}: this entry matched nothing", path.display())));
+    }
     let denied = if args.deny.is_some() { count(&verdicts, Severity::Warning) } else { 0 };
     Ok(u8::from(has_failed || count(&verdicts, Severity::Error) + denied > 0))
+}
+
+fn open(path: &Path) -> Result<Source> {
+    Source::open(path).map_err(|error| match error {
+        Error::NotATrace { cause: OpenError::NotATrace, .. } => {
+            anyhow!("{error}; to check a program, put `--` before it")
+        }
+        error => error.into(),
+    })
 }
 
 fn read_suppressions(path: &Path) -> Result<Suppressions> {

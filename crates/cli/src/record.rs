@@ -53,6 +53,11 @@ impl Job {
 
     pub fn start(&self, stdout_to_stderr: bool, live: Option<Sender<Result<Block, Damage>>>) -> Result<Recording> {
         refuse_terminal(&self.output)?;
+        let program = self.command_line.first().and_then(|program| Path::new(program).canonicalize().ok());
+        ensure!(
+            program.is_none() || program != self.output.canonicalize().ok(),
+            "-o names the program itself; it takes the name for the trace"
+        );
         let (command_line, output) = (self.command_line.clone(), self.output.clone());
         Ok(Recording::start(Settings {
             command_line,

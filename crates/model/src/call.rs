@@ -59,7 +59,6 @@ pub enum Action {
     SetArgument {
         kernel: KernelId,
         index: usize,
-        changed: bool,
     },
     Enqueue(Arc<Command>),
     Flush(QueueId),

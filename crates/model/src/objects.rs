@@ -50,8 +50,8 @@ pub struct Lifetime {
     /// The program's last release, unless it has retained the object again since.
     pub released: Option<CallRef>,
     pub references: u32,
-    /// A query has handed it out, so the program may hold it without a reference of its own.
-    pub lent: bool,
+    /// The last object whose query handed it out. While that lives, so does this, and the program needs no reference.
+    pub lender: Option<Object>,
 }
 
 #[derive(Clone, Debug)]
@@ -190,5 +190,7 @@ pub struct Kernel {
     pub arguments: Vec<Argument>,
     /// The allocations named by `clSetKernelExecInfo`.
     pub indirect: Vec<MemId>,
+    /// The arguments that are samplers, by index.
+    pub samplers: Vec<(usize, SamplerId)>,
     pub life: Lifetime,
 }

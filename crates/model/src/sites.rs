@@ -18,9 +18,15 @@ const RUNTIME_MODULES: &[&str] = &["libc.so", "libpthread.so", "ld-linux", "libs
 #[derive(Default)]
 pub struct Sites {
     frames: Vec<Frame>,
-    stacks: Table<StackId, (Vec<u32>, Option<SiteId>)>,
+    stacks: Table<StackId, Stack>,
     sites: Table<SiteId, u32>,
     by_place: FxHashMap<(String, u64), SiteId>,
+}
+
+struct Stack {
+    frames: Vec<u32>,
+    /// The call's site, and then the lines of the program's own that led to it.
+    sites: Vec<SiteId>,
 }
 
 /// A frame, to be shown.
@@ -34,11 +40,20 @@ impl Sites {
 
     /// Innermost first.
     pub fn stack(&self, id: StackId) -> impl Iterator<Item = Site<'_>> {
-        self.stacks[id].0.iter().map(|&frame| Site(&self.frames[frame as usize]))
+        self.stacks[id].frames.iter().map(|&frame| Site(&self.frames[frame as usize]))
+    }
+
+    /// A call's site, and then the lines of the program's own that led to it.
+    pub fn path(&self, id: Option<StackId>) -> &[SiteId] {
+        id.map_or(&[], |id| &self.stacks[id].sites)
+    }
+
+    pub fn callers(&self, id: Option<StackId>) -> impl Iterator<Item = Site<'_>> {
+        self.path(id).iter().skip(1).map(|&site| self.site(site))
     }
 
     pub(crate) fn site_of(&self, id: StackId) -> Option<SiteId> {
-        self.stacks[id].1
+        self.stacks[id].sites.first().copied()
     }
 
     pub(crate) fn add_frame(&mut self, frame: &Frame) {
@@ -53,8 +68,10 @@ impl Sites {
 
     pub(crate) fn add_stack(&mut self, frames: &[u32]) -> StackId {
         let frames: Vec<u32> = frames.iter().copied().filter(|&frame| (frame as usize) < self.frames.len()).collect();
-        let own = frames.iter().find(|&&frame| Site(&self.frames[frame as usize]).is_programs_own());
-        let site = own.or(frames.first()).map(|&index| {
+        let mut own = frames.iter().filter(|&&frame| Site(&self.frames[frame as usize]).is_programs_own());
+        let first = own.next().or(frames.first());
+        let callers = own.filter(|&&frame| self.frames[frame as usize].file.is_some());
+        let sites = first.into_iter().chain(callers).map(|&index| {
             let frame = &self.frames[index as usize];
             let place = match &frame.file {
                 Some(file) => (file.clone(), u64::from(frame.line)),
@@ -62,7 +79,8 @@ impl Sites {
             };
             *self.by_place.entry(place).or_insert_with(|| self.sites.push(index))
         });
-        self.stacks.push((frames, site))
+        let sites = sites.collect();
+        self.stacks.push(Stack { frames, sites })
     }
 }
 

@@ -35,6 +35,14 @@ struct Labelled<'a> {
     site: Site<'a>,
     kernel: Option<&'a str>,
     label: &'a str,
+    callers: Vec<Caller<'a>>,
+}
+
+#[derive(Serialize)]
+struct Caller<'a> {
+    file: Option<&'a str>,
+    line: u32,
+    function: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -62,10 +70,17 @@ impl<'a> Site<'a> {
 pub fn write(out: &mut impl Write, verdicts: &[Verdict]) -> io::Result<()> {
     let mut report = Report { complete: true, ..Report::default() };
     for Verdict { model, findings, suppressed, caveats, postmortem } in verdicts {
-        let labelled = |call, kernel: Option<_>, label| Labelled {
+        let labelled = |call: &CallRef, kernel: Option<_>, label| Labelled {
             site: Site::of(model, call),
             kernel: kernel.map(|kernel| model.functions[kernel].name.as_str()),
             label,
+            callers: (model.sites.callers(call.stack).map(|site| site.0))
+                .map(|frame| Caller {
+                    file: frame.file.as_deref(),
+                    line: frame.line,
+                    function: frame.function.as_deref(),
+                })
+                .collect(),
         };
         report.complete &= model.is_complete();
         report.suppressed += suppressed;

@@ -11,6 +11,7 @@ use clscope_trace::Outcome;
 
 use crate::{Verdict, tally};
 
+const MAX_CALLERS_SHOWN: usize = 3;
 const MAX_UNFINISHED_SHOWN: usize = 10;
 
 /// Files under `base` are named relative to it.
@@ -37,13 +38,22 @@ fn group<'a>(model: &'a Model, finding: &'a Finding, base: &Path) -> Group<'a> {
         Severity::Warning => Level::WARNING,
         Severity::Advice => Level::INFO.with_name("advice"),
     };
-    let sites = finding.sites.iter().enumerate().flat_map(|(index, site)| elements(model, site, index == 0, base));
+    let sites = finding.sites.iter().enumerate().flat_map(|(index, site)| {
+        elements(model, site, index == 0, base).into_iter().chain(callers(model, &site.call))
+    });
     let repeats = (finding.count > 1).then(|| Level::NOTE.message(format!("seen {} times", finding.count)));
     Group::with_title(level.primary_title(&finding.message).id(finding.rule.id()))
         .elements(sites)
         .elements(finding.notes.iter().map(|note| Level::NOTE.message(note)))
         .elements(repeats)
         .element(Level::HELP.message(&finding.fix))
+}
+
+fn callers(model: &Model, call: &CallRef) -> Option<Element<'static>> {
+    let callers: Vec<_> =
+        model.sites.callers(call.stack).take(MAX_CALLERS_SHOWN).map(|site| site.to_string()).collect();
+    (!callers.is_empty())
+        .then(|| Level::NOTE.no_name().message(format!("called from {}", callers.join(", from "))).into())
 }
 
 fn elements<'a>(model: &'a Model, evidence: &Evidence, is_first: bool, base: &Path) -> Vec<Element<'a>> {

@@ -6,30 +6,33 @@ use clscope_model::{MemId, Object};
 
 use super::*;
 use crate::history::{MAX_KEPT, Side};
+use crate::order::Point;
 use crate::{Rule, words};
 
 #[derive(Default)]
 pub struct AliasedHostPtr {
-    /// Such objects that commands have used, by where their host memory starts. Each has a use, and a write if any.
-    used: BTreeMap<(ProcessId, u64, MemId), Side>,
+    /// Such objects that commands have used, by where their host memory starts. Each has a use, which is a
+    /// write if there was any, and the place of its latest use.
+    used: BTreeMap<(ProcessId, u64, MemId), (Side, Point)>,
     longest_bytes: u64,
 }
 
 impl Detector for AliasedHostPtr {
-    fn returned(&mut self, context: &mut Context<'_>, call: &Call) {
-        let model = context.model;
-        let Some(command) = call.command().filter(|_| !call.failed()) else { return };
+    fn placed(&mut self, context: &mut Context<'_>, _: &mut History, Placed { command, point }: &Placed) {
+        let (model, process) = (context.model, context.process_of(command));
         for &access in &command.accesses {
             let Some(root) = access.target.mem().map(|mem| model.mems[mem].root) else { continue };
             let Some(range) = model.mems[root].host_range() else { continue };
             let side = Side { command: command.clone(), access };
             self.longest_bytes = self.longest_bytes.max(range.end - range.start);
-            let near = (call.process, range.start.saturating_sub(self.longest_bytes), MemId(0))
-                ..(call.process, range.end, MemId(0));
+            let near =
+                (process, range.start.saturating_sub(self.longest_bytes), MemId(0))..(process, range.end, MemId(0));
 
             let mut released = Vec::new();
-            for (&key @ (_, _, twin), other) in self.used.range(near).rev().take(MAX_KEPT) {
-                if model.mems[twin].life.released.is_some() {
+            for (&key @ (_, _, twin), (other, last)) in self.used.range(near).rev().take(MAX_KEPT) {
+                // A release does not wait, so an object lives on until its last command has ended.
+                let is_released = model.mems[twin].life.released.is_some_and(|release| release.id < command.call.id);
+                if is_released && context.order.between(last, point).is_some() {
                     released.push(key);
                 } else if twin != root
                     && model.mems[twin].host_range().is_some_and(|theirs| theirs.end > range.start)
@@ -39,7 +42,9 @@ impl Detector for AliasedHostPtr {
                 }
             }
             released.iter().for_each(|key| _ = self.used.remove(key));
-            let kept = self.used.entry((call.process, range.start, root)).or_insert_with(|| side.clone());
+            let (kept, last) =
+                self.used.entry((process, range.start, root)).or_insert_with(|| (side.clone(), point.clone()));
+            *last = point.clone();
             if access.mode.writes() && !kept.access.mode.writes() {
                 *kept = side;
             }
@@ -63,11 +68,11 @@ fn report(context: &mut Context<'_>, twins: [(MemId, &Side); 2]) {
             [side, other]
                 .into_iter()
                 .filter(|side| !is_written && side.access.mode.writes())
-                .find_map(|side| words::assumption(model, side)),
+                .find_map(|side| words::assumption(model, side, &side.access)),
         );
         Wording {
             message: format!("{} and {} stand for the same host memory, and one is written", label(twin), label(mem)),
-            fix: "share one object, with sub-buffers for its parts, or release the first before making the second"
+            fix: "share one object, with sub-buffers for its parts, or finish with the first and release it before making the second"
                 .to_owned(),
             notes,
             sites: vec![

@@ -69,7 +69,7 @@ impl Detector for Leak {
                 Kind::Sampler => ("sampler", "clReleaseSampler"),
                 _ => ("context", "clReleaseContext"),
             };
-            context.report(Sighting::at_call(Rule::Leak, &first).times(live), || Wording {
+            context.report(Sighting::at_call(Rule::Leak, &first), || Wording {
                 message: format!(
                     "{} from one call to {} are never released",
                     text::counted(live, noun),

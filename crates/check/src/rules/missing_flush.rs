@@ -14,6 +14,8 @@ use crate::{Rule, words};
 
 /// The most waiters, and the most callbacks, that are remembered for one unflushed queue.
 const MAX_PER_QUEUE: usize = 16;
+/// Fewer looks at one event than this are a report of progress, and not a loop.
+const MIN_POLLS: u32 = 3;
 /// A wait on the program's own condition variable cannot be seen. A thread is taken to have waited for a callback if it
 /// was silent for this long until the callback came, and called again within half as long after it.
 const MIN_SILENCE_NS: Time = 15_000_000;
@@ -23,8 +25,8 @@ pub struct MissingFlush {
     /// By the producer's queue.
     needs: FxHashMap<QueueId, Vec<Need>>,
     callbacks: FxHashMap<QueueId, Vec<Callback>>,
-    /// The events that were found unfinished since the last enqueue.
-    polled: FxHashSet<Event>,
+    /// How often each event has been found unfinished since the last enqueue.
+    polled: FxHashMap<Event, u32>,
     /// By thread: the event callback that it is in, and that callback's command.
     running: FxHashMap<ThreadId, (CallRef, Arc<Command>)>,
     /// By thread: its last step, while a callback is pending.
@@ -135,8 +137,9 @@ impl MissingFlush {
     }
 
     fn poll(&mut self, context: &mut Context<'_>, call: &Brief, event: Event, status: i32) {
-        let is_again = if status > CL_COMPLETE { !self.polled.insert(event) } else { self.polled.remove(&event) };
-        if !is_again {
+        let polls = self.polled.remove(&event).unwrap_or(0).saturating_add(1);
+        self.polled.extend((status > CL_COMPLETE).then_some((event, polls)));
+        if polls < MIN_POLLS {
             return;
         }
         let command = context.order.node(event).and_then(|node| node.command.as_ref());

@@ -107,12 +107,9 @@ impl Race<'_> {
         context.report(sighting.certain_if(is_known && unseen.is_none() && doubt.is_none()), || {
             let mut wording = describe();
             wording.sites.splice(..0, [later, earlier].map(|side| words::side(model, side)));
-            let is_part =
-                |shared: &&Range<u64>| [earlier, later].iter().all(|side| side.access.region.span() != **shared);
-            wording.notes.extend(self.shared.as_ref().filter(is_part).map(|shared| {
-                format!("the first that both touch are {}", words::range(model, later.access.target, shared))
-            }));
-            for assumption in [later, earlier].into_iter().filter_map(|side| words::assumption(model, side)) {
+            wording.notes.extend(self.describe_overlap(model));
+            for (side, other) in [(later, earlier), (earlier, later)] {
+                let Some(assumption) = words::assumption(model, side, &other.access) else { continue };
                 if !wording.notes.contains(&assumption) {
                     wording.notes.push(assumption);
                 }
@@ -128,11 +125,37 @@ impl Race<'_> {
                     .then(|| "this assumes that the unknown event in its wait list does not order them".to_owned()),
             });
             // For a map, what counts is how long it stays open, and not when the map command ran.
-            if !is_map_or_unmap(&earlier.command) || rule == Rule::UnwaitedTransfer {
+            let is_map = is_map_or_unmap(&earlier.command) && rule != Rule::UnwaitedTransfer;
+            if !is_map && !matches!(rule, Rule::BlockingWriteAssumed | Rule::PolledNotWaited) {
                 wording.racers = Some([earlier.command.clone(), later.command.clone()]);
             }
             wording
         });
+    }
+
+    /// Where the two meet, unless the labels already make that plain.
+    fn describe_overlap(&self, model: &Model) -> Option<String> {
+        let (earlier, later) = (self.earlier.access, self.later.access);
+        let Some((a, b)) = earlier.target.mem().zip(later.target.mem()).filter(|(a, b)| a != b) else {
+            let shared = self
+                .shared
+                .as_ref()
+                .filter(|shared| earlier.region.span() != **shared && later.region.span() != **shared)?;
+            return Some(format!("the first that both touch are {}", words::range(model, later.target, shared)));
+        };
+        let root = Target::Mem(model.mems[a].root);
+        let views = [a, b].into_iter().filter(|&view| Target::Mem(view) != root).map(|view| {
+            format!(
+                "{} is {}",
+                words::target(model, Target::Mem(view)),
+                words::range(model, root, &model.mems[view].extent().span())
+            )
+        });
+        let shared = self
+            .shared
+            .as_ref()
+            .map_or(String::new(), |shared| format!(", and both touch its {}", words::range(model, root, shared)));
+        Some(format!("{} of {}{shared}", views.collect::<Vec<_>>().join(" and "), words::target(model, root)))
     }
 
     /// Reports a race that one more edge would mend.

@@ -1,6 +1,6 @@
 //! Threads set one kernel's arguments at once, or one replaces an argument between another's set and launch.
 
-use clscope_model::{Action, CallRef, KernelId, Object, Table};
+use clscope_model::{Action, Argument, CallRef, KernelId, Object, Table};
 use clscope_trace::Api;
 
 use super::*;
@@ -23,6 +23,7 @@ struct KernelUse {
 
 struct Intent {
     index: usize,
+    value: Argument,
     set: CallRef,
     replaced: Option<CallRef>,
 }
@@ -63,14 +64,19 @@ impl Detector for SharedKernelArgs {
         if let Some(kernel) = unsafe_use(call) {
             self.kernels.entry(kernel).in_flight.retain(|other| other.id != call.at.id);
         }
-        if let Action::SetArgument { kernel, index, changed } = call.action {
+        if let Action::SetArgument { kernel, index } = call.action {
             let intents = &mut self.kernels.entry(kernel).intents;
             intents.retain(|intent| (intent.index, intent.set.thread) != (index, call.at.thread));
             intents
                 .iter_mut()
-                .filter(|intent| intent.index == index && changed)
+                .filter(|intent| intent.index == index)
                 .for_each(|intent| intent.replaced = Some(call.at));
-            intents.push(Intent { index, set: call.at, replaced: None });
+            intents.push(Intent {
+                index,
+                value: context.model.kernels[kernel].arguments[index].clone(),
+                set: call.at,
+                replaced: None,
+            });
         }
         let Some((command, launch)) = call.command().and_then(|command| Some((command, command.launch()?))) else {
             return;
@@ -79,7 +85,10 @@ impl Detector for SharedKernelArgs {
         for intent in
             self.kernels.entry(launch.kernel).intents.extract_if(.., |intent| intent.set.thread == call.at.thread)
         {
-            let Some(replaced) = intent.replaced else { continue };
+            let Some(replaced) = intent.replaced.filter(|_| launch.arguments.get(intent.index) != Some(&intent.value))
+            else {
+                continue;
+            };
             context.report(Sighting::at_command(Rule::SharedKernelArgs, command).after_call(&replaced), || {
                 let parameter = model.functions[launch.function].parameter_name(intent.index);
                 Wording {

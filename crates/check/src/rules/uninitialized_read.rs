@@ -32,7 +32,11 @@ impl Detector for UninitializedRead {
         };
         let writes = command.accesses.iter().filter(|access| access.mode.writes() || may_write(access.argument));
         for mem in writes.filter_map(|access| access.target.mem()).chain(mapped) {
-            *self.written.entry(model.mems[mem].root) |= !matches!(command.operation, Operation::Migrate);
+            // A migration writes only by discarding the contents.
+            let (root, discards) = (model.mems[mem].root, matches!(command.operation, Operation::Migrate));
+            if !discards || mem == root {
+                *self.written.entry(root) = !discards;
+            }
         }
     }
 
@@ -59,9 +63,7 @@ impl Detector for UninitializedRead {
 
     fn conclude(&self, context: &mut Context<'_>, _: bool) {
         // The command that was meant to write it may be the one that failed.
-        if context.findings.has(Rule::ApiError) {
-            return;
-        }
+        let failure = context.findings.first_of(Rule::ApiError);
         let model = context.model;
         let mut reads: Vec<_> = self
             .reads
@@ -70,6 +72,7 @@ impl Detector for UninitializedRead {
             .map(|(_, read)| read)
             .collect();
         reads.sort_by_key(|(side, _)| side.command.id);
+        reads.retain(|(side, _)| failure.is_none_or(|failure| side.command.call.id < failure));
         for (side, count) in reads {
             let sighting = Sighting::at_command(Rule::UninitializedRead, &side.command).on(side.access.target.mem());
             context.report(sighting.times(*count), || Wording {

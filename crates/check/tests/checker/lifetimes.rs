@@ -185,3 +185,107 @@ fn host_memory_may_be_wrapped_again_once_the_first_buffer_is_released() {
         s
     });
 }
+
+#[test]
+fn the_next_chunk_of_an_upload_is_no_retry() {
+    twins("api-error", |bug| {
+        let (mut s, [queue, _], buffer) = two_queues();
+        let args =
+            [("command_queue", Object(queue)), ("buffer", Object(buffer)), ("offset", Int(512)), ("size", Int(513))];
+        s.fail(Api::clEnqueueFillBuffer, &args, CL_INVALID_VALUE);
+        s.fill(queue, buffer, if bug { 0..512 } else { 512..1024 }, &[]);
+        s
+    });
+}
+
+#[test]
+fn the_next_pass_of_a_kernel_is_no_retry_and_a_rounded_size_is() {
+    twins("api-error", |bug| {
+        let (mut s, [queue, _], buffer) = two_queues();
+        let kernel = s.kernel("k", 0, buffer);
+        let args = |items| {
+            [
+                ("command_queue", Object(queue)),
+                ("kernel", Object(kernel)),
+                ("global_work_size", Ints(vec![items])),
+                ("local_work_size", Ints(vec![64])),
+            ]
+        };
+        s.fail(Api::clEnqueueNDRangeKernel, &args(100), CL_INVALID_WORK_GROUP_SIZE);
+        s.call(Api::clEnqueueNDRangeKernel, &args(if bug { 256 } else { 128 }), None);
+        s
+    });
+}
+
+#[test]
+fn svm_is_freed_once_for_each_allocation() {
+    twins("use-after-release", |bug| {
+        let mut s = Script::default();
+        for allocates in [true, !bug] {
+            if allocates {
+                s.call(Api::clSVMAlloc, &[("size", Int(64))], Some(Int(HOST)));
+            }
+            s.call(Api::clSVMFree, &[("svm_pointer", Int(HOST))], None);
+        }
+        s
+    });
+}
+
+#[test]
+fn a_handle_from_a_query_is_good_while_the_queried_object_lives() {
+    twins("use-after-release?", |bug| {
+        let (mut s, [queue, _], buffer) = two_queues();
+        let filled = s.fill(queue, buffer, ALL, &[]);
+        s.call(Api::clGetEventInfo, &[("event", Object(filled))], Some(Objects(vec![queue])));
+        s.release(Api::clReleaseCommandQueue, queue);
+        if bug {
+            s.release(Api::clReleaseEvent, filled);
+        }
+        s.on_queue(Api::clFlush, queue);
+        s
+    });
+}
+
+#[test]
+fn a_kernel_does_not_keep_its_sampler_alive() {
+    twins("use-after-release", |bug| {
+        let (mut s, [queue, _], buffer) = two_queues();
+        let (kernel, sampler) = (s.kernel("k", 0, buffer), s.create(Api::clCreateSampler, &[], |_| Body::Tick));
+        s.set_argument(kernel, sampler);
+        s.release(Api::clReleaseSampler, sampler);
+        if !bug {
+            s.set_argument(kernel, buffer);
+        }
+        s.launch(queue, kernel, 8);
+        s
+    });
+}
+
+#[test]
+fn an_argument_that_another_thread_puts_back_is_not_replaced() {
+    twins("shared-kernel-args", |bug| {
+        let (mut s, [queue, _], buffer) = two_queues();
+        let (kernel, other) = (s.kernel("k", 0, buffer), s.buffer());
+        s.thread = 2;
+        s.set_argument(kernel, other);
+        s.set_argument(kernel, if bug { other } else { buffer });
+        s.thread = 1;
+        s.launch(queue, kernel, 8);
+        s
+    });
+}
+
+#[test]
+fn a_released_buffer_holds_its_host_memory_until_its_commands_end() {
+    twins("aliased-host-ptr", |bug| {
+        let (mut s, queues, _) = two_queues();
+        for queue in [queues[0], queues[usize::from(bug)]] {
+            let memory =
+                Memory { flags: CL_MEM_USE_HOST_PTR, host_ptr: HOST, size_bytes: BUFFER_BYTES, ..Memory::default() };
+            let buffer = s.memory(Api::clCreateBuffer, memory);
+            s.fill(queue, buffer, ALL, &[]);
+            s.release(Api::clReleaseMemObject, buffer);
+        }
+        s
+    });
+}

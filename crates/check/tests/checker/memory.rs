@@ -207,3 +207,15 @@ fn a_rare_site_outlasts_a_flood_and_the_limit_is_told() {
     assert_eq!(findings[0].rule.id(), "missing-dependency");
     assert!(checker.caveats(&model)[0].contains("not compared"));
 }
+
+#[test]
+fn views_are_placed_in_their_parent_and_images_count_in_pixels() {
+    let (mut s, [first, second], buffer) = two_queues();
+    let (image, part) = (image(&mut s, CL_MEM_OBJECT_IMAGE2D, buffer), sub_buffer(&mut s, buffer, 512));
+    fill_image(&mut s, first, image, [2, 7, 0], [4, 2, 1]);
+    s.fill(second, part, 0..16, &[]);
+    let (_, _, findings) = check(&s.end(Outcome::Unknown));
+    assert_eq!(findings[0].sites[1].label, "on queue 1 writes pixels (2, 7) to (5, 8) of image #2");
+    let place = "image #2 is bytes 0..1024 and sub-buffer #3 is bytes 512..1024 of buffer #1, and both touch its bytes 520..528";
+    assert_eq!(findings[0].notes[1], place);
+}

@@ -256,11 +256,11 @@ fn a_flush_is_needed_through_a_chain_of_queues() {
 }
 
 #[test]
-fn one_look_at_a_status_is_not_polling() {
+fn two_looks_at_a_status_are_not_polling() {
     twins("missing-flush", |bug| {
         let (mut s, [queue, _], buffer) = two_queues();
         let filled = s.fill(queue, buffer, ALL, &[]);
-        (0..=u8::from(bug)).for_each(|_| s.poll(filled, CL_QUEUED));
+        (0..2 + u8::from(bug)).for_each(|_| s.poll(filled, CL_QUEUED));
         s.wait(filled);
         s
     });

@@ -79,7 +79,7 @@ int main(int argc, char **argv) {
         fflush(stdout);
         while (!interrupts) usleep(1000);
         fill((void *)10);
-        usleep(400 * 1000);  // time for a second signal to come, which none must
+        usleep(600 * 1000);  // time for a second signal to come, which none must
         printf("interrupts %d\n", interrupts);
     } else if (is_variant(argc, argv, "killed")) {
         fill((void *)1000);

@@ -89,3 +89,29 @@ fn every_rule_has_its_page_and_its_row_in_the_manual() {
         assert!(index.contains(&format!("(rules/{id}.md)")), "{id}");
     }
 }
+
+#[test]
+fn bugs_that_share_their_wrappers_are_told_apart_by_their_callers() {
+    let bench = Bench::with("wrappers.c");
+    run(&mut bench.record("./app")).ok();
+    let found = |finding: &Value| (finding["sites"][0]["callers"][0]["line"].as_u64(), finding["count"].as_u64());
+    assert_eq!(bench.findings().iter().map(found).collect::<Vec<_>>(), [(Some(12), Some(1)), (Some(17), Some(2))]);
+
+    fs::write(bench.path("known.toml"), "[[suppress]]\nfunction = 'known'\n[[suppress]]\nfunction = 'gone'\n").unwrap();
+    let ran = run(&mut bench.clscope(&format!("check {TRACE} --suppress known.toml")));
+    assert!(
+        ran.stdout.contains("1 error (1 suppressed)")
+            && ran.stdout.contains("called from wrappers.c:17, from wrappers.c:24"),
+        "{}",
+        ran.stdout
+    );
+    assert_eq!(ran.stderr, "clscope: note: known.toml: line 3: this entry matched nothing\n");
+}
+
+#[test]
+fn a_program_in_the_place_of_a_trace_gets_a_hint() {
+    let bench = Bench::with("wrappers.c");
+    run(&mut bench.clscope("check ./app")).refused("put `--` before it");
+    run(&mut bench.clscope("record -o app ./app")).refused("names the program itself");
+    assert_eq!(bench.files(), ["app"]);
+}

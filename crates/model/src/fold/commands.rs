@@ -45,7 +45,7 @@ impl Model {
         Action::Enqueue(Arc::new(command))
     }
 
-    pub(super) fn enqueue_returned(&mut self, call: &Call, args: &Args<'_>, id: u64) -> Option<Action> {
+    pub(super) fn enqueue_returned(&mut self, call: &mut Call, args: &Args<'_>, id: u64) -> Option<Action> {
         // A blocking call was read at its entry, but only now has a map its pointer.
         let action = match call.command().filter(|command| command.mapping().is_none()) {
             Some(_) => call.action.clone(),

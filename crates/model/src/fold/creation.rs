@@ -199,11 +199,18 @@ impl Model {
             life: Lifetime::default(),
         });
         self.state.svm.insert((call.process, address), mem);
+        self.state.freed_svm.remove(&(call.process, address));
         Some(Object::Mem(mem))
     }
 
-    pub(super) fn free_svm(&mut self, call: &Call, address: u64) -> Option<MemId> {
-        let mem = self.state.svm.remove(&(call.process, address))?;
+    pub(super) fn free_svm(&mut self, call: &mut Call, address: u64) -> Option<MemId> {
+        let key = (call.process, address);
+        let Some(mem) = self.state.svm.remove(&key) else {
+            let freed = *self.state.freed_svm.get(&key)?;
+            call.stale.push(StaleHandle { object: Object::Mem(freed), life: self.mems[freed].life });
+            return None;
+        };
+        self.state.freed_svm.insert(key, mem);
         self.release(Object::Mem(mem), call.at);
         Some(mem)
     }
@@ -231,7 +238,7 @@ impl Model {
         let Some(result) = args.result else { return };
         for handle in result.handles() {
             if let Some(life) = self.resolve(call.process, handle).and_then(|object| self.lifetime_mut(object)) {
-                life.lent = true;
+                life.lender = call.subject;
             }
         }
         if let Some(name) = args.named("func_name").and_then(Value::bytes).filter(|_| result.int() != 0) {

@@ -45,6 +45,16 @@ impl Layout {
     }
 }
 
+impl Mem {
+    /// The coordinates of the pixel that holds a byte of its root. `None` unless it is an image.
+    pub fn pixel_at(&self, byte: u64) -> Option<Vec<u64>> {
+        let layout = Layout::of(self)?;
+        let at = byte.checked_sub(self.offset_bytes)?.checked_rem(layout.total_bytes())?;
+        let (row, column) = (at % layout.slice_pitch / layout.row_pitch, at % layout.row_pitch);
+        Some([column.checked_div(layout.element_bytes)?, row, at / layout.slice_pitch][..layout.coordinates].to_vec())
+    }
+}
+
 pub fn image_bytes(mem: &Mem) -> Option<u64> {
     Layout::of(mem).map(|layout| layout.total_bytes())
 }

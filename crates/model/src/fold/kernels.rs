@@ -40,6 +40,7 @@ impl Model {
             function,
             arguments,
             indirect: Vec::new(),
+            samplers: Vec::new(),
             life: Lifetime::default(),
         }))
     }
@@ -63,9 +64,14 @@ impl Model {
         if index >= arguments.len() {
             arguments.resize(index + 1, Argument::Unset);
         }
-        let changed = arguments[index] != argument;
         arguments[index] = argument;
-        Some(Action::SetArgument { kernel, index, changed })
+        self.kernels[kernel].samplers.retain(|&(other, _)| other != index);
+        if let Some(handle @ trace::Handle::Live(_)) = args.result.map(Value::handle)
+            && let Some(Object::Sampler(sampler)) = self.resolve(call.process, handle)
+        {
+            self.kernels[kernel].samplers.push((index, sampler));
+        }
+        Some(Action::SetArgument { kernel, index })
     }
 
     /// `clSetKernelArg` gets bytes, so a `cl_mem` looks like a `long`. The shim says which handle they equal, if any.

@@ -40,6 +40,7 @@ pub(crate) struct State {
     command_count: u64,
     /// Live allocations, by address.
     svm: BTreeMap<(ProcessId, u64), MemId>,
+    freed_svm: FxHashMap<(ProcessId, u64), MemId>,
     /// Maps that no unmap has been enqueued for, by object and pointer. Two maps can return one pointer.
     open_maps: FxHashMap<(ProcessId, Option<MemId>, u64), Vec<Arc<Command>>>,
     function_ids: FxHashMap<(String, u64, String), FunctionId>,
@@ -174,7 +175,7 @@ impl Model {
                 self.note_stale(&mut call, *value);
             }
         }
-        call.action = self.action_at_entry(&call, &args);
+        call.action = self.action_at_entry(&mut call, &args);
         observer.entered(self, &call);
         self.state.calls[thread].push(call);
     }
@@ -189,7 +190,7 @@ impl Model {
         }
     }
 
-    fn action_at_entry(&mut self, call: &Call, args: &Args<'_>) -> Action {
+    fn action_at_entry(&mut self, call: &mut Call, args: &Args<'_>) -> Action {
         let status = |index| args.int(index) as i32;
         match (call.at.api, call.subject) {
             (Api::clFlush, Some(Object::Queue(queue))) => Action::Flush(queue),

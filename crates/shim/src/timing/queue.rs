@@ -21,7 +21,7 @@ const MAX_PENDING: usize = 1 << 19;
 const BATCH_BYTES: usize = 8 << 10;
 /// How long the program waits for another thread to finish collecting. It is a limit, not a lock, because that thread
 /// is inside the driver.
-const PATIENCE: Duration = Duration::from_millis(200);
+const PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Queue {

@@ -18,6 +18,19 @@ pub fn notes(model: &Model, call: &Call) -> Vec<String> {
         let function = &model.functions[launch.function];
         notes.extend(unset.map(|(index, _)| format!("argument `{}` was never set", function.parameter_name(index))));
     }
+    if call.status == CL_INVALID_VALUE {
+        let mut mems: Vec<_> = call
+            .command()
+            .iter()
+            .flat_map(|command| &command.accesses)
+            .filter_map(|access| access.target.mem())
+            .collect();
+        mems.dedup();
+        notes.extend(
+            mems.into_iter()
+                .map(|mem| format!("{} has {} bytes", model.label(Object::Mem(mem)), model.mems[mem].size_bytes)),
+        );
+    }
     let program = if let Action::Create(linked) = &call.action { linked.first().copied() } else { call.subject };
     if let (Role::Build, Some(Object::Program(program))) = (call.at.api.role(), program) {
         let log = model.programs[program].builds.iter().map(|build| build.log.trim()).find(|log| !log.is_empty());
@@ -36,14 +49,12 @@ pub fn fix(api: Api, status: i32) -> String {
         }
         CL_INVALID_OPERATION if api == Api::clSetUserEventStatus => "set a user event only once",
         CL_BUILD_PROGRAM_FAILURE | CL_COMPILE_PROGRAM_FAILURE | CL_LINK_PROGRAM_FAILURE => {
-            "mend what the build log names"
+            "mend what the build log names, and stop if a build fails"
         }
         CL_INVALID_VALUE if api.role() == Role::Build => {
             "pass user data only with a callback, and devices only with their count"
         }
-        CL_INVALID_VALUE if api.role() == Role::Enqueue => {
-            "keep the region inside the object, and pass no null pointer"
-        }
+        CL_INVALID_VALUE if api.role() == Role::Enqueue => "keep the region inside the object and the pointers valid",
         CL_INVALID_BUILD_OPTIONS | CL_INVALID_COMPILER_OPTIONS | CL_INVALID_LINKER_OPTIONS => "correct the options",
         CL_INVALID_PROGRAM_EXECUTABLE => "build the program for this device first",
         CL_INVALID_KERNEL_NAME => "use the name of a kernel that the program defines",
@@ -65,5 +76,5 @@ pub fn fix(api: Api, status: i32) -> String {
         CL_OUT_OF_RESOURCES => "look for a kernel that reaches out of bounds or needs too much of the device",
         _ => return format!("check what {} returns; the specification lists the causes of this error", api.name()),
     };
-    format!("{remedy}, and check the status")
+    remedy.to_owned()
 }

@@ -7,54 +7,82 @@ use clscope_trace::cl::*;
 
 use crate::collector::Place;
 
-/// What a call sets out to do, so that another call can be known as a second try at it.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Attempt {
-    /// With its site and size, where the failure says that the call was wrong and not that it asked for too much.
-    Create(Kind, Option<(Place, u64)>),
-    Build,
-    Same(Api, Option<Object>, u64),
+/// What a call sets out to do.
+pub struct Attempt {
+    api: Api,
+    place: Place,
+    status: i32,
+    /// What it works on, or makes its object of.
+    object: Option<Object>,
+    /// A size of memory, or an argument's index.
+    number: u64,
+    /// Where in the object and in host memory a transfer starts.
+    starts: [Vec<u64>; 2],
+    /// A launch's global and local size.
+    sizes: Option<([u64; 3], Option<[u64; 3]>)>,
 }
 
 impl Attempt {
     pub fn of(model: &Model, call: &Call) -> Self {
         let (api, args) = (call.at.api, call.args());
-        match (api.role(), api.signature().returns.kind()) {
-            (Role::Build, _) | (_, Some(Kind::Program)) => Self::Build,
-            (_, Some(kind)) => {
-                let is_about_limits = !matches!(kind, Kind::Mem | Kind::Kernel)
-                    || matches!(
-                        call.status,
-                        CL_MEM_OBJECT_ALLOCATION_FAILURE
-                            | CL_OUT_OF_RESOURCES
-                            | CL_OUT_OF_HOST_MEMORY
-                            | CL_INVALID_BUFFER_SIZE
-                            | CL_IMAGE_FORMAT_NOT_SUPPORTED
-                            | CL_INVALID_IMAGE_SIZE
-                            | CL_INVALID_OPERATION
-                            | CL_INVALID_IMAGE_FORMAT_DESCRIPTOR
-                            | CL_MISALIGNED_SUB_BUFFER_OFFSET
-                            | CL_INVALID_KERNEL_NAME
-                    );
-                let size = args.named("size").map_or(0, |size| size.int());
-                Self::Create(kind, (!is_about_limits).then_some(((&call.at).into(), size)))
-            }
-            (Role::Enqueue, _) => Self::Same(api, model.resolve(call.process, args.values[1].handle()), 0),
-            (Role::Set, _) if matches!(call.subject, Some(Object::Kernel(_))) => {
-                Self::Same(api, call.subject, args.int(1))
-            }
-            _ => Self::Same(api, call.subject, 0),
+        let ints = |names: &[&str]| {
+            let value = names.iter().find_map(|name| args.named(name));
+            value.map_or(Vec::new(), |value| value.ints().chain([value.int()]).collect())
+        };
+        let is_enqueue = api.role() == Role::Enqueue;
+        Self {
+            api,
+            place: (&call.at).into(),
+            status: call.status,
+            object: if is_enqueue { model.resolve(call.process, args.values[1].handle()) } else { call.subject },
+            number: match api {
+                Api::clCreateSubBuffer => args.triple(3, 0)[1],
+                _ if is_enqueue => 0,
+                _ => ints(&["size", "arg_index"]).pop().unwrap_or(0),
+            },
+            starts: [ints(&["offset", "dst_offset", "origin", "buffer_origin", "dst_origin"]), ints(&["ptr"])],
+            sizes: call.command().and_then(|command| command.launch()).map(|launch| (launch.global, launch.local)),
         }
     }
 
-    pub fn is_made_good_by(self, success: Self, role: Role) -> bool {
-        match (self, success) {
-            (Self::Build, Self::Build) => role == Role::Build,
-            (Self::Create(failed, None), Self::Create(made, _)) => failed == made,
-            (Self::Create(failed, Some((place, size))), Self::Create(made, how)) => {
-                failed == made && how.is_none_or(|how| how.0 == place || (size != 0 && how.1 == size))
+    pub fn is_made_good_by(&self, success: &Self) -> bool {
+        let kind = self.api.signature().returns.kind();
+        let is_same_call = (self.api, self.object) == (success.api, success.object);
+        match (self.api.role(), kind) {
+            // A fallback may be another source, or the source in place of a binary.
+            (Role::Build, _) | (_, Some(Kind::Program)) => success.api.role() == Role::Build,
+            (_, Some(Kind::Mem | Kind::Kernel)) if !self.asked_too_much() => {
+                kind == success.api.signature().returns.kind()
+                    && (self.place == success.place
+                        || (self.number != 0 && self.number == success.number)
+                        || (is_same_call && self.api == Api::clCreateSubBuffer))
             }
-            _ => self == success,
+            (_, Some(_)) => kind == success.api.signature().returns.kind(),
+            (Role::Enqueue, _) => is_same_call && (self.asked_too_much() || self.is_same_work(success)),
+            _ => is_same_call && self.number == success.number,
+        }
+    }
+
+    /// Whether the runtime refused what another may grant, so that any lesser request is a fair second try.
+    fn asked_too_much(&self) -> bool {
+        match self.status {
+            CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_RESOURCES | CL_OUT_OF_HOST_MEMORY | CL_INVALID_BUFFER_SIZE => {
+                true
+            }
+            CL_IMAGE_FORMAT_NOT_SUPPORTED | CL_INVALID_IMAGE_SIZE | CL_INVALID_IMAGE_FORMAT_DESCRIPTOR => true,
+            status => matches!(status, CL_INVALID_OPERATION | CL_INVALID_KERNEL_NAME),
+        }
+    }
+
+    /// The next chunk of an upload, or the next pass of a kernel, is other work.
+    fn is_same_work(&self, other: &Self) -> bool {
+        match (self.sizes, other.sizes) {
+            (Some((global, local)), Some((new_global, new_local))) => {
+                let group = local.unwrap_or([1; 3]);
+                let is_rounded = (0..3).all(|axis| global[axis].abs_diff(new_global[axis]) < group[axis].max(1));
+                local != new_local || is_rounded
+            }
+            _ => self.starts[0] == other.starts[0] || (!self.starts[1].is_empty() && self.starts[1] == other.starts[1]),
         }
     }
 }

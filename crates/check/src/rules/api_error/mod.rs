@@ -143,17 +143,13 @@ impl ApiError {
             return;
         };
         let (attempt, role) = (Attempt::of(model, call), call.at.api.role());
-        let made_good: Vec<_> = retryable
-            .iter()
-            .filter(|(failed, _)| failed.is_made_good_by(attempt, role))
-            .map(|(_, index)| *index)
-            .collect();
+        let made_good: Vec<_> =
+            retryable.iter().filter(|(failed, _)| failed.is_made_good_by(&attempt)).map(|(_, index)| *index).collect();
         for &index in &made_good {
             self.causes[index].count = self.causes[index].count.saturating_sub(1);
         }
         self.broken.retain(|object, index| !(made_good.contains(index) && Some(*object) == call.subject));
-        self.retryable[call.at.thread]
-            .retain(|(failed, _)| role != Role::Enqueue && !failed.is_made_good_by(attempt, role));
+        self.retryable[call.at.thread].retain(|(failed, _)| role != Role::Enqueue && !failed.is_made_good_by(&attempt));
     }
 }
 
