@@ -63,13 +63,12 @@ fn lint() -> Result<()> {
     run(&mut cargo("clippy --package clscope --no-default-features --locked -- -D warnings"))?;
     run(Command::new("shellcheck").arg(".ci/run"))?;
     let cppcheck = "--quiet --error-exitcode=1 --enable=warning,portability --inline-suppr --language=c";
-    let mut sources = Vec::new();
-    find_sources(Path::new("crates"), &mut sources)?;
-    find_sources(Path::new("kernels"), &mut sources)?;
-    run(Command::new("cppcheck")
-        .args(cppcheck.split(' '))
-        .args(["-Dkernel=", "-Dglobal=", "-DCL_CALLBACK="])
-        .args(sources))
+    for (folder, macros) in [("crates", &["-DCL_CALLBACK="][..]), ("kernels", &["-Dkernel=", "-Dglobal="])] {
+        let mut sources = Vec::new();
+        find_sources(Path::new(folder), &mut sources)?;
+        run(Command::new("cppcheck").args(cppcheck.split(' ')).args(macros).args(sources))?;
+    }
+    Ok(())
 }
 
 fn find_sources(folder: &Path, sources: &mut Vec<PathBuf>) -> Result<()> {

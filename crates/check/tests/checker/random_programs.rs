@@ -118,7 +118,7 @@ impl Program {
         let known = (0..self.events.len())
             .rev()
             .filter(|&event| self.events[event].is_known && (!must_end || self.can_end(event)));
-        let known: Vec<_> = known.take(if number % 4 == 0 { usize::MAX } else { 4 }).collect();
+        let known: Vec<_> = known.take(if number.is_multiple_of(4) { usize::MAX } else { 4 }).collect();
         known.get(number / 4 % known.len().max(1)).copied()
     }
 
