@@ -44,7 +44,7 @@ pub fn show(source: Source, title: String) -> Result<()> {
 }
 
 fn title_of(job: &Job) -> String {
-    shell_words::join(job.command_line.iter().map(|word| word.to_string_lossy()))
+    shell_words::join(job.command_line.iter().map(|word| word.to_string_lossy())).replace(char::is_control, " ")
 }
 
 fn open(path: &Path) -> Result<Feed> {

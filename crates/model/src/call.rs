@@ -91,6 +91,13 @@ pub struct StaleHandle {
     pub life: Lifetime,
 }
 
+impl Action {
+    /// Whether its call returns only once commands have finished.
+    pub fn is_blocking(&self) -> bool {
+        matches!(self, Self::Finish(_) | Self::Wait(_)) || matches!(self, Self::Enqueue(command) if command.blocking)
+    }
+}
+
 impl Call {
     pub fn failed(&self) -> bool {
         self.status < 0
@@ -100,10 +107,8 @@ impl Call {
         if let Action::Enqueue(command) = &self.action { Some(command) } else { None }
     }
 
-    /// Whether it returns only once commands have finished.
     pub fn is_blocking(&self) -> bool {
-        matches!(self.action, Action::Finish(_) | Action::Wait(_))
-            || self.command().is_some_and(|command| command.blocking)
+        self.action.is_blocking()
     }
 
     pub fn args(&self) -> Args<'_> {

@@ -3,7 +3,8 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use clscope_model::{Action, CallRef, Event, Object, QueueId, ThreadId, Time};
+use clscope_model::{Action, CallId, CallRef, Event, Object, QueueId, ThreadId, Time};
+use clscope_trace::api::Role;
 use clscope_trace::cl::{CL_COMPLETE, CL_SUCCESS};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -17,8 +18,9 @@ const MAX_PER_QUEUE: usize = 16;
 /// Fewer looks at one event than this are a report of progress, and not a loop.
 const MIN_POLLS: u32 = 3;
 /// A wait on the program's own condition variable cannot be seen. A thread is taken to have waited for a callback if it
-/// was silent for this long until the callback came, and called again within half as long after it.
+/// made no call from setting it until it came, which took this long, and then blocked within the second time.
 const MIN_SILENCE_NS: Time = 15_000_000;
+const MAX_WAKING_NS: Time = 2_500_000;
 
 #[derive(Default)]
 pub struct MissingFlush {
@@ -29,8 +31,8 @@ pub struct MissingFlush {
     polled: FxHashMap<Event, u32>,
     /// By thread: the event callback that it is in, and that callback's command.
     running: FxHashMap<ThreadId, (CallRef, Arc<Command>)>,
-    /// By thread: its last step, while a callback is pending.
-    last_steps: FxHashMap<ThreadId, Time>,
+    /// By thread: the last callback that it set, and the next call that it made, releases aside.
+    after_setting: FxHashMap<ThreadId, (CallId, Option<CallId>)>,
 }
 
 /// Something that cannot end before a command of another, unflushed, queue has.
@@ -80,7 +82,6 @@ impl MissingFlush {
             }
             &Action::SetCallback { event, on_status: CL_COMPLETE } => {
                 let Some(command) = unflushed(context, event) else { return };
-                self.last_steps.insert(call.at.thread, call.at.entered);
                 let callbacks = self.callbacks.entry(command.queue).or_default();
                 callbacks.truncate(MAX_PER_QUEUE - 1);
                 callbacks.push(Callback { registered: call.at, command, ran: None });
@@ -113,18 +114,18 @@ impl MissingFlush {
         if call.within_event_callback.is_some() || matches!(call.action, Action::EventCallback { .. }) {
             return;
         }
-        let since = self.last_steps.insert(call.at.thread, call.at.entered).unwrap_or(call.at.entered);
+        let after_setting = self.after_setting.get(&call.at.thread);
         self.callbacks.retain(|_, callbacks| {
             callbacks.retain(|callback| {
                 let is_flushed = context.activity.is_flushed(&callback.command);
                 let has_waited = callback.ran.is_some_and(|ran| match call.action {
-                    Action::Flush(_) => false,
                     // A queue that is flushed only as it is thrown away, after the callback, was never meant to be.
-                    Action::Release { object: Object::Queue(_), last: true } if is_flushed => true,
+                    Action::Release { object: Object::Queue(_), last } => last && is_flushed,
                     _ => {
-                        callback.registered.thread == call.at.thread
-                            && ran - since >= MIN_SILENCE_NS
-                            && call.at.entered - ran < (ran - since) / 2
+                        call.action.is_blocking()
+                            && after_setting == Some(&(callback.registered.id, Some(call.at.id)))
+                            && ran - callback.registered.entered >= MIN_SILENCE_NS
+                            && call.at.entered - ran < MAX_WAKING_NS
                     }
                 });
                 if has_waited {
@@ -162,6 +163,16 @@ impl MissingFlush {
 }
 
 impl Detector for MissingFlush {
+    fn entered(&mut self, _: &mut Context<'_>, call: &Call) {
+        if matches!(call.action, Action::SetCallback { .. }) {
+            self.after_setting.insert(call.at.thread, (call.at.id, None));
+        } else if let Some((_, next)) = self.after_setting.get_mut(&call.at.thread)
+            && call.at.api.role() != Role::Release
+        {
+            next.get_or_insert(call.at.id);
+        }
+    }
+
     fn step(&mut self, context: &mut Context<'_>, _: &mut History, step: &Step) {
         let has_blocked = match step {
             Step::Entered(call) => {

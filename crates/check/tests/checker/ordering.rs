@@ -240,6 +240,21 @@ fn a_thread_that_sleeps_until_its_callback_needs_a_flush() {
 }
 
 #[test]
+fn a_thread_that_is_busy_with_other_calls_is_not_waiting_for_its_callback() {
+    let (mut s, [queue, _], buffer) = two_queues();
+    let filled = s.fill(queue, buffer, ALL, &[]);
+    s.set_callback(filled);
+    s.enter(Api::clBuildProgram, &[]);
+    (s.thread, s.time) = (2, s.time + 40_000_000);
+    s.enter_callback(filled, CL_COMPLETE);
+    s.leave(0, 0, None);
+    s.thread = 1;
+    s.leave(0, 0, None);
+    s.on_queue(Api::clFinish, queue);
+    assert_eq!(s.rules(), [""; 0]);
+}
+
+#[test]
 fn a_flush_is_needed_through_a_chain_of_queues() {
     twins("missing-flush", |bug| {
         let (mut s, [first, second], buffer) = two_queues();

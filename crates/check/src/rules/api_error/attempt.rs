@@ -82,7 +82,9 @@ impl Attempt {
                 let is_rounded = (0..3).all(|axis| global[axis].abs_diff(new_global[axis]) < group[axis].max(1));
                 local != new_local || is_rounded
             }
-            _ => self.starts[0] == other.starts[0] || (!self.starts[1].is_empty() && self.starts[1] == other.starts[1]),
+            // A loop may send all its chunks through one staging array.
+            _ if self.place == other.place || self.starts[1].is_empty() => self.starts[0] == other.starts[0],
+            _ => self.starts[0] == other.starts[0] || self.starts[1] == other.starts[1],
         }
     }
 }
