@@ -177,3 +177,17 @@ fn a_runtime_that_is_lazy_and_of_version_1_2_is_timed_too() {
     assert!(stats["commands_timed"] == stats["commands"] && stats["devices"][0] == "Oclgrind Simulator", "{stats}");
     assert!(bench.findings().is_empty());
 }
+
+#[test]
+fn it_holds_no_event_that_could_keep_freed_svm_alive() {
+    let bench = Bench::with("cases/svm_freed_while_queued.c");
+    for (variant, untimed) in [("finish", 0), ("after_unmap", 1)] {
+        run(&mut bench.record(&format!("./app {variant}"))).ok();
+        let stats = bench.stats();
+        assert_eq!(
+            stats["commands"].as_u64().unwrap() - stats["commands_timed"].as_u64().unwrap(),
+            untimed,
+            "{variant}"
+        );
+    }
+}

@@ -85,6 +85,9 @@ pub fn before(call: &Call<'_>, id_limit: u64) {
     match call.api {
         Api::clFlush | Api::clFinish | Api::clReleaseCommandQueue => call.queue().into_iter().for_each(flush),
         Api::clWaitForEvents => for_each_awaited(call, |queue, _| flush(queue)),
+        Api::clSVMFree if call.args[1] != 0 => {
+            timing.queues().iter().for_each(|queue| queue.let_go_of_svm(call.thread, call.args[1]))
+        }
         // Some runtimes make a context's events unusable at its last release.
         Api::clReleaseContext if call.subject.is_some_and(Slot::has_one_reference) => timing.collect_all(call.thread),
         // Drivers' events hold on to other objects, so the finished ones are let go before the program counts.
@@ -162,7 +165,12 @@ pub fn after_enqueue(call: &Call<'_>, command: u64, event: u64, is_programs: boo
         unsafe { driver::call(Api::clRetainEvent, &[event]) };
     }
     let is_blocking = call.is_blocking_enqueue();
-    queue.push(Pending { event, command, slot, status: CL_QUEUED, is_flushed: is_blocking });
+    let svm_pointer = match call.api {
+        Api::clEnqueueSVMMap => call.args[3],
+        Api::clEnqueueSVMUnmap => call.args[1],
+        _ => 0,
+    };
+    queue.push(Pending { event, command, slot, status: CL_QUEUED, is_flushed: is_blocking, svm_pointer });
     if is_blocking {
         // An older runtime returns from a blocking write early, but a command that has no times yet is simply kept.
         queue.collect(thread, Caller::Program, if queue.is_in_order() { id_limit } else { 0 });

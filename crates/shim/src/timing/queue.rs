@@ -31,6 +31,7 @@ pub struct Queue {
     /// Commands with lower ids have been flushed.
     flushed: AtomicU64,
     is_being_collected: AtomicBool,
+    has_mapped_svm: AtomicBool,
     is_in_order: AtomicBool,
     is_timed: AtomicBool,
     is_thread_safe: AtomicBool,
@@ -45,6 +46,8 @@ pub struct Pending {
     /// As last recorded.
     pub status: i32,
     pub is_flushed: bool,
+    /// The pointer of an SVM map or unmap, or 0.
+    pub svm_pointer: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -84,6 +87,9 @@ impl Queue {
     #[inline]
     pub fn push(&self, event: Pending) {
         let mut pending = lock(&self.pending);
+        if event.svm_pointer != 0 {
+            self.has_mapped_svm.store(true, Relaxed);
+        }
         pending.push_back(event);
         let oldest = if pending.len() > MAX_PENDING { pending.pop_front() } else { None };
         drop(pending);
@@ -124,6 +130,25 @@ impl Queue {
         events.append(&mut pending);
         *pending = events;
         self.is_being_collected.store(false, Release);
+    }
+
+    /// Lets go of the maps and unmaps of an allocation that is about to be freed, with no times if they have none yet.
+    /// On Intel's CPU runtime their events keep it alive, which would hide a crash of the program's.
+    pub fn let_go_of_svm(&self, thread: &Thread, pointer: u64) {
+        if !self.has_mapped_svm.load(Relaxed) || thread.is_collecting.get() || thread.is_in_callback() {
+            return;
+        }
+        self.collect(thread, Caller::Program, 0);
+        if !self.take_turn(Caller::Program) {
+            return;
+        }
+        let mut pending = lock(&self.pending);
+        let (gone, kept): (VecDeque<_>, _) = pending.drain(..).partition(|event| event.svm_pointer == pointer);
+        self.has_mapped_svm.store(kept.iter().any(|event| event.svm_pointer != 0), Relaxed);
+        *pending = kept;
+        drop(pending);
+        self.is_being_collected.store(false, Release);
+        gone.into_iter().for_each(Pending::release);
     }
 
     fn take_turn(&self, caller: Caller) -> bool {
