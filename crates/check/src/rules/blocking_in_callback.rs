@@ -1,6 +1,5 @@
 //! A blocking call inside an event callback.
 
-use clscope_trace::Api;
 use clscope_trace::api::{Kind, Role};
 
 use super::*;
@@ -15,7 +14,7 @@ impl Detector for BlockingInCallback {
         let blocks = match api.role() {
             Role::Build => call.args().named("pfn_notify").is_some_and(|callback| callback.int() == 0),
             Role::Create => matches!(api.signature().returns.kind(), Some(Kind::Context | Kind::Queue)),
-            _ => call.is_blocking() || api == Api::clWaitForEvents,
+            _ => call.is_blocking(),
         };
         if blocks {
             let sighting = match call.command() {

@@ -184,8 +184,7 @@ impl Detector for MissingFlush {
                     self.poll(context, call, event, status);
                     None
                 }
-                Action::Finish(_) | Action::Wait(_) => Some(call.at),
-                Action::Enqueue(ref command) if command.blocking => Some(call.at),
+                _ if call.action.is_blocking() => Some(call.at),
                 _ => return,
             },
             _ => return,
