@@ -1,0 +1,61 @@
+//! What a compiler was given.
+
+use std::sync::Arc;
+
+/// One unit of compilation.
+#[derive(Clone)]
+pub enum Code {
+    Source(Source),
+    Il(Il),
+}
+
+/// OpenCL C, with all that decides what it means.
+#[derive(Clone)]
+pub struct Source {
+    pub text: Arc<[u8]>,
+    pub options: String,
+    /// The headers that were passed to `clCompileProgram`, by their include names.
+    pub headers: Vec<(String, Arc<[u8]>)>,
+    /// What relative paths start from.
+    pub working_directory: String,
+    pub files: Arc<dyn Files>,
+    pub device: Device,
+}
+
+/// The files that `#include` can find.
+pub trait Files: Send + Sync {
+    fn read(&self, path: &str) -> Option<Arc<[u8]>>;
+}
+
+/// What a device's predefined macros and type sizes follow from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Device {
+    pub version: String,
+    pub opencl_c_version: String,
+    pub extensions: String,
+    pub address_bits: u32,
+}
+
+/// A SPIR-V module.
+#[derive(Clone)]
+pub struct Il {
+    pub bytes: Arc<[u8]>,
+    /// The values of specialization constants, by id.
+    pub constants: Vec<(u32, Vec<u8>)>,
+}
+
+/// A line of a unit's text. File 0 is the program's own source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Location {
+    pub file: u32,
+    /// Counts from 1. 0 is unknown.
+    pub line: u32,
+}
+
+#[derive(Clone)]
+pub struct File {
+    /// Empty for the program's own source.
+    pub name: String,
+    /// Empty where only the name is known.
+    pub text: Arc<[u8]>,
+}
