@@ -24,6 +24,7 @@ pub struct Source {
 
 /// The files that `#include` can find.
 pub trait Files: Send + Sync {
+    /// `path` already starts with the working directory, unless it is absolute.
     fn read(&self, path: &str) -> Option<Arc<[u8]>>;
 }
 
@@ -34,6 +35,14 @@ pub struct Device {
     pub opencl_c_version: String,
     pub extensions: String,
     pub address_bits: u32,
+    /// `None`, here and below, is not known.
+    pub little_endian: Option<bool>,
+    pub image_support: Option<bool>,
+    pub embedded_profile: Option<bool>,
+    /// The optional features of OpenCL C 3.0, with spaces between them.
+    pub features: Option<String>,
+    /// The other devices of the same build, where they differ from this one.
+    pub others: Vec<Device>,
 }
 
 /// A SPIR-V module.

@@ -1,5 +1,27 @@
 //! The C preprocessor.
+//!
+//! It is our own because it has to do what a compiler's does not: give up within a budget, even in the middle of one
+//! macro, and follow both sides of a condition that only the vendor's compiler could decide.
 
+mod choices;
+mod condition;
+mod directives;
+mod expand;
+mod includes;
+mod lexer;
+mod limits;
+mod macros;
+mod options;
+mod pass;
+mod predefined;
+mod spellings;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use self::choices::Choices;
+use self::options::Options;
+use self::pass::{Pass, Shared, Stop};
 use crate::code::{File, Location, Source};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,9 +49,52 @@ pub struct Tokens {
     pub list: Vec<Token>,
     pub spellings: Vec<Box<str>>,
     pub files: Vec<File>,
+    /// Whether there was a `#pragma pack`, so that a struct's layout does not follow from its members.
+    pub packs_structs: bool,
 }
 
 /// Each text that the device's compiler may have seen, the likeliest first, or else why they cannot be known.
 pub fn readings(source: &Source) -> Result<Vec<Tokens>, String> {
-    Err(format!("{} bytes", source.text.len()))
+    let options = Options::parse(&source.options)?;
+    let devices = || std::iter::once(&source.device).chain(&source.device.others);
+    if devices().any(|device| device.address_bits != source.device.address_bits) {
+        return Err("it was built for devices whose addresses differ in size".into());
+    }
+
+    let mut shared = Shared::new(source, &options)?;
+    let mut texts: Vec<(Vec<Token>, bool)> = Vec::new();
+    let mut first_refusal = None;
+    for device in devices() {
+        let mut choices = Choices::default();
+        for combination in 1.. {
+            match Pass::new(&mut shared, &mut choices).run(device) {
+                Ok(text) if texts.iter().any(|other| other.1 == text.1 && spelled_alike(&other.0, &text.0)) => {}
+                Ok(text) => texts.push(text),
+                // The build succeeded, so this is not what the compiler saw.
+                Err(Stop::Refused(reason)) => first_refusal = first_refusal.or(Some(reason)),
+                Err(Stop::Unreadable(reason)) => return Err(reason),
+            }
+            if texts.len() > limits::READINGS {
+                return Err(limits::over("macros that only its compiler knows give it", limits::READINGS, "readings"));
+            }
+            if !choices.advance() {
+                break;
+            }
+            if combination == limits::COMBINATIONS {
+                return Err(limits::over("macros that only its compiler knows have", combination, "combinations"));
+            }
+        }
+    }
+    if let Some(reason) = first_refusal.filter(|_| texts.is_empty()) {
+        return Err(reason);
+    }
+
+    let (spellings, files) = (shared.spellings.into_strings(), shared.includes.into_files());
+    let tables = std::iter::repeat_n((spellings, files), texts.len());
+    let tokens = |((list, packs_structs), (spellings, files))| Tokens { list, spellings, files, packs_structs };
+    Ok(texts.into_iter().zip(tables).map(tokens).collect())
+}
+
+fn spelled_alike(one: &[Token], other: &[Token]) -> bool {
+    one.len() == other.len() && one.iter().zip(other).all(|(one, other)| one.spelling == other.spelling)
 }
