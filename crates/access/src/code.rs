@@ -1,5 +1,6 @@
 //! What a compiler was given.
 
+use std::fmt;
 use std::sync::Arc;
 
 /// One unit of compilation.
@@ -7,6 +8,15 @@ use std::sync::Arc;
 pub enum Code {
     Source(Source),
     Il(Il),
+}
+
+impl fmt::Debug for Code {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Source(source) => write!(out, "{} bytes of OpenCL C with {:?}", source.text.len(), source.options),
+            Self::Il(il) => write!(out, "{} bytes of SPIR-V", il.bytes.len()),
+        }
+    }
 }
 
 /// OpenCL C, with all that decides what it means.

@@ -8,6 +8,7 @@ use clscope_trace::file::{Block, BlockBuilder};
 use clscope_trace::spool::Reader;
 use clscope_trace::{Body, HostNs, Origin, Outcome, Record, Start};
 
+use crate::headers::Headers;
 use crate::symbols::Symbols;
 
 /// Large enough to compress well, and small enough to decode again for one call's details.
@@ -16,6 +17,7 @@ const BLOCK_BYTES: usize = 256 << 10;
 pub struct Converter {
     pub spool: Reader,
     symbols: Symbols,
+    headers: Headers,
     builder: BlockBuilder,
     /// Until it has been written, just before the first record.
     start: Option<Start>,
@@ -26,8 +28,8 @@ impl Converter {
     pub fn new(spool: Reader, command_line: Vec<String>) -> Self {
         let unix_time_s = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
         let start = Start { clscope_version: env!("CARGO_PKG_VERSION").to_owned(), unix_time_s, command_line };
-        let (symbols, builder, reported_lost) = Default::default();
-        Self { spool, symbols, builder, start: Some(start), reported_lost }
+        let (symbols, headers, builder, reported_lost) = Default::default();
+        Self { spool, symbols, headers, builder, start: Some(start), reported_lost }
     }
 
     /// Takes note of a record that an earlier converter wrote, in order to go on where that one stopped.
@@ -38,7 +40,7 @@ impl Converter {
             Body::Module(module) => self.symbols.add_module(record.origin.process, module),
             Body::Frame(_) => self.symbols.skip_frame(),
             Body::Lost { .. } => self.reported_lost.push(record.origin.process),
-            _ => {}
+            body => self.headers.note(record.origin.process, body),
         }
     }
 
@@ -46,7 +48,7 @@ impl Converter {
     pub fn read(&mut self, until: HostNs) -> io::Result<ControlFlow<()>> {
         // What a process wrote before it stopped is there by now, so the notice will follow it.
         let stopped: Vec<_> = self.spool.stopped().collect();
-        let Self { spool, symbols, builder, start, .. } = self;
+        let Self { spool, symbols, headers, builder, start, .. } = self;
         let flow = spool.read(until, |origin, encoded| {
             write_start(start, builder, origin.time);
             if Body::is_call_or_progress(encoded) {
@@ -63,7 +65,16 @@ impl Converter {
                         symbols.add_module(origin.process, &module);
                         builder.push_encoded(origin, encoded);
                     }
-                    _ => builder.push_encoded(origin, encoded),
+                    Some(Body::Compiling(compiling)) => {
+                        let inputs = headers.gather(origin.process, *compiling, |header| {
+                            builder.push(origin, &Body::Header(Box::new(header)));
+                        });
+                        builder.push(origin, &Body::Inputs(Box::new(inputs)));
+                    }
+                    body => {
+                        body.inspect(|body| headers.note(origin.process, body));
+                        builder.push_encoded(origin, encoded);
+                    }
                 }
             }
             if builder.raw_bytes() < BLOCK_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }

@@ -3,6 +3,7 @@
 
 mod checkpoint;
 mod convert;
+mod headers;
 #[cfg(target_os = "linux")]
 mod install;
 mod output;

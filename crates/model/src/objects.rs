@@ -134,9 +134,11 @@ impl Mem {
 
 #[derive(Clone, Debug, Default)]
 pub struct Program {
-    /// The OpenCL C, as bytes, of a program made from source.
+    /// The OpenCL C, as bytes, of a program made from source, or from the binary of one.
     pub source: Option<Arc<[u8]>>,
-    /// A hash of the source, IL or binaries.
+    /// What its latest build compiled, as far as that is known. A linked program has its inputs' units.
+    pub code: Vec<clscope_access::Code>,
+    /// A hash of all that decides the code. A program made from a binary has that of the binary's origin, if known.
     pub fingerprint: u64,
     pub options: String,
     pub builds: Vec<DeviceBuild>,

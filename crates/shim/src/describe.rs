@@ -1,12 +1,18 @@
 //! Asks the driver about new objects, and records the answers. No query here is newer than the object's platform.
 #![allow(unsafe_code)]
 
+use std::ffi::CStr;
+use std::time::{SystemTime, UNIX_EPOCH};
+
 use clscope_trace::api::Kind;
 use clscope_trace::cl::*;
 use clscope_trace::{self as trace, Api, Body, Handle, spool};
 
 use crate::driver::{Runtime, Subject};
-use crate::handles::{BUILD_UNDESCRIBED, Slot};
+use crate::handles::{BUILD_UNDESCRIBED, FROM_SOURCE, Slot};
+use crate::hook::Call;
+use crate::memory::{Peek, words};
+use crate::params::MAX_PROGRAM_BYTES;
 use crate::process::Process;
 use crate::thread::Thread;
 
@@ -37,7 +43,9 @@ pub unsafe fn object(thread: &Thread, raw: u64, slot: &'static Slot, forced_prof
     // SAFETY: passed on to the caller.
     let body = unsafe {
         if slot.is(Kind::Device) {
-            Body::Device(Box::new(device(thread, raw, id)))
+            let device = Body::Device(Box::new(device(thread, raw, id)));
+            thread.write(spool::now(), &device);
+            Body::Language(Box::new(language(raw, id)))
         } else if slot.is(Kind::Queue) {
             Body::Queue(Box::new(queue(thread, raw, slot, forced_profiling)))
         } else if slot.is(Kind::Mem) {
@@ -81,6 +89,24 @@ unsafe fn device(thread: &Thread, raw: u64, id: u64) -> trace::Device {
             compute_units: device.uint(CL_DEVICE_MAX_COMPUTE_UNITS).unwrap_or(0),
             global_memory_bytes: device.word(CL_DEVICE_GLOBAL_MEM_SIZE),
         }
+    }
+}
+
+unsafe fn language(raw: u64, id: u64) -> trace::Language {
+    // SAFETY: passed on to the caller.
+    let (device, runtime) = unsafe { (Subject::new(Api::clGetDeviceInfo, raw), Runtime::of(raw)) };
+    let features = (runtime.version >= (3, 0)).then(|| device.bytes(CL_DEVICE_OPENCL_C_FEATURES).ok()).flatten();
+    // A `cl_name_version` is a version in 4 bytes and a name in 64.
+    let names = |entries: Vec<u8>| {
+        let names = entries.as_chunks::<68>().0.iter().filter_map(|entry| CStr::from_bytes_until_nul(&entry[4..]).ok());
+        names.map(CStr::to_string_lossy).collect::<Vec<_>>().join(" ")
+    };
+    trace::Language {
+        device: id,
+        little_endian: device.uint(CL_DEVICE_ENDIAN_LITTLE).map(|answer| answer != 0),
+        image_support: device.uint(CL_DEVICE_IMAGE_SUPPORT).map(|answer| answer != 0),
+        embedded_profile: device.bytes(CL_DEVICE_PROFILE).ok().map(|profile| profile.starts_with(b"EMBEDDED")),
+        features: features.map(names),
     }
 }
 
@@ -162,6 +188,50 @@ unsafe fn kernel(thread: &Thread, raw: u64, id: u64) -> trace::Kernel {
     }
 }
 
+/// Records what a build from source is about to compile, so that capture can read its headers while they are there.
+#[cold]
+pub fn compiling(call: &Call<'_>) {
+    let (thread, args) = (call.thread, call.args);
+    let is_source = |slot: &&Slot| slot.is_live() && slot.has(FROM_SOURCE);
+    let Some(program) = call.subject.filter(|slot| slot.is(Kind::Program)).filter(is_source) else { return };
+    let unix_time_ns = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
+
+    let peek = Peek::careful(&thread.stack);
+    let text = |address| String::from_utf8_lossy(&peek.text(address).unwrap_or_default()).into_owned();
+    let list = |address| peek.bytes(address, 8 * u64::from(args[4] as u32)).unwrap_or_default();
+    let source = |raw| {
+        thread.process.handles.find(raw, Kind::Program).filter(is_source)?;
+        // SAFETY: the program is live.
+        unsafe { Subject::new(Api::clGetProgramInfo, raw) }.bytes(CL_PROGRAM_SOURCE).ok()
+    };
+    let mut embedded = Vec::new();
+    if call.api == Api::clCompileProgram {
+        let (programs, names) = (list(args[5]), list(args[6]));
+        let header = |(program, name)| Some((text(name), source(program)?));
+        embedded.extend(words(&programs).zip(words(&names)).filter_map(header));
+    }
+    // SAFETY: the program is live, and the devices come from the driver.
+    let devices = unsafe {
+        let devices = Subject::new(Api::clGetProgramInfo, args[0]).words(CL_PROGRAM_DEVICES);
+        devices.into_iter().map(|device| id_of(thread, device, Kind::Device)).collect()
+    };
+
+    let inputs =
+        trace::Inputs { program: program.id(), working_directory: working_directory(), devices, headers: None };
+    let (options, source) = (text(args[3]), source(args[0]).unwrap_or_default());
+    let bytes =
+        embedded.iter().map(|(name, text)| name.len() + text.len()).sum::<usize>() + options.len() + source.len();
+    let body = match bytes <= MAX_PROGRAM_BYTES {
+        true => Body::Compiling(Box::new(trace::Compiling { inputs, unix_time_ns, options, source, embedded })),
+        false => Body::Inputs(Box::new(inputs)),
+    };
+    thread.write(spool::now(), &body);
+}
+
+fn working_directory() -> String {
+    std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned()
+}
+
 /// Records a program's build, unless it is still running, as one with a callback may be.
 ///
 /// # Safety
@@ -183,6 +253,6 @@ pub unsafe fn build(thread: &Thread, raw: u64) {
         }
     }
     slot.set(BUILD_UNDESCRIBED, false);
-    let working_directory = std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned();
+    let working_directory = working_directory();
     thread.write(spool::now(), &Body::Build(Box::new(trace::Build { program: slot.id(), working_directory, devices })));
 }

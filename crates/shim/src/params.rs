@@ -11,7 +11,7 @@ use crate::memory::{Peek, words};
 /// The most that is kept of a kernel argument, or of another value that is passed as bytes.
 const MAX_VALUE_BYTES: u64 = 4096;
 /// The most that is kept of a program's source or IL.
-const MAX_PROGRAM_BYTES: usize = MAX_RECORD_BYTES / 3 * 2;
+pub const MAX_PROGRAM_BYTES: usize = MAX_RECORD_BYTES / 3 * 2;
 
 /// Whether the parameter points to input that is recorded.
 pub const fn is_indirect(ty: Type) -> bool {

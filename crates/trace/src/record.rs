@@ -83,6 +83,12 @@ pub enum Body<'a> {
     Memory(Box<Memory>),
     Kernel(Box<Kernel>),
     Build(Box<Build>),
+    Language(Box<Language>),
+    /// Capture replaces it with [`Body::Inputs`].
+    Compiling(Box<Compiling>),
+    /// Headers are numbered from 0 in the order of their records, across all processes.
+    Header(Box<Header>),
+    Inputs(Box<Inputs>),
 }
 
 impl<'a> Body<'a> {
@@ -266,6 +272,46 @@ pub struct DeviceBuild {
     pub device: u64,
     pub status: i32,
     pub log: String,
+}
+
+/// What decides a device's predefined macros, besides its [`Device`], which comes first. `None` was not answered.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Language {
+    pub device: u64,
+    pub little_endian: Option<bool>,
+    pub image_support: Option<bool>,
+    pub embedded_profile: Option<bool>,
+    /// The optional features of OpenCL C 3.0, with spaces between them.
+    pub features: Option<String>,
+}
+
+/// All that it takes to find the headers of a build from source, which is about to start.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Compiling {
+    pub inputs: Inputs,
+    pub unix_time_ns: u64,
+    pub options: String,
+    pub source: Vec<u8>,
+    /// The headers that were passed to `clCompileProgram`, by their include names.
+    pub embedded: Vec<(String, Vec<u8>)>,
+}
+
+/// A file that a build included, as it was then.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub path: String,
+    pub text: Vec<u8>,
+}
+
+/// What a build from source depends on besides its call's arguments. It follows the call's entry.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Inputs {
+    pub program: u64,
+    pub working_directory: String,
+    /// All of the program's, whichever the call names.
+    pub devices: Vec<u64>,
+    /// By their numbers. `None` if one could not be read as the compiler saw it.
+    pub headers: Option<Vec<u32>>,
 }
 
 #[cfg(test)]

@@ -45,6 +45,7 @@ fn anonymise(body: &mut Body<'_>) {
             }
         }
         Body::Build(build) => build.working_directory = ".".to_owned(),
+        Body::Inputs(inputs) => inputs.working_directory = ".".to_owned(),
         _ => {}
     }
 }

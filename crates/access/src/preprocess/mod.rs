@@ -95,6 +95,17 @@ pub fn readings(source: &Source) -> Result<Vec<Tokens>, String> {
     Ok(texts.into_iter().zip(tables).map(tokens).collect())
 }
 
+impl Source {
+    /// Asks its [`files`](Self::files) for each header that its compiler may have sought.
+    pub fn seek_headers(&self) {
+        let mentions_include = |text: &[u8]| text.windows(7).any(|word| word == b"include");
+        if mentions_include(&self.text) || mentions_include(self.options.as_bytes()) {
+            // What stops this will stop the analysis at the same place, which is where it is reported.
+            let _ = readings(self);
+        }
+    }
+}
+
 fn spelled_alike(one: &[Token], other: &[Token]) -> bool {
     one.len() == other.len() && one.iter().zip(other).all(|(one, other)| one.spelling == other.spelling)
 }

@@ -1,6 +1,7 @@
 //! The `clscope` binary, on real programs and a real OpenCL runtime.
 #![cfg(target_os = "linux")]
 
+mod builds;
 mod cases;
 mod check;
 mod demos;

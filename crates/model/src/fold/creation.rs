@@ -1,14 +1,11 @@
 //! How objects come and go. The shim describes an object just before the call that made it returns.
 
-use std::hash::BuildHasher;
-
-use clscope_trace::api::{Kind, Type};
+use clscope_trace::api::{Kind, Role};
 use clscope_trace::cl::*;
 use clscope_trace::{self as trace, Api, Body, Handle, Origin, Value};
-use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
-use crate::text::{printable, printable_lines};
+use crate::text::printable;
 use crate::*;
 
 impl Model {
@@ -37,24 +34,8 @@ impl Model {
             }
             Body::Exit { status } => self.processes[process].exit_status = Some(*status),
             Body::Lost { reason } => self.processes[process].lost = Some(printable(reason)),
-            Body::Build(build) => {
-                let program = self.program(process, build.program);
-                let clean =
-                    |build: &trace::DeviceBuild| trace::DeviceBuild { log: printable_lines(&build.log), ..*build };
-                self.programs[program].builds = build.devices.iter().map(clean).collect();
-            }
-            _ => {}
+            _ => self.describe_build(process, body),
         }
-    }
-
-    /// A link describes its program's build before it returns the program, so this adds one that is not yet known.
-    pub(super) fn program(&mut self, process: ProcessId, id: u64) -> ProgramId {
-        if let Some(Object::Program(program)) = self.resolve(process, Handle::Live(id)) {
-            return program;
-        }
-        let program = self.programs.push(Program::default());
-        self.state.objects.insert((process, id), Object::Program(program));
-        program
     }
 
     fn add_device(&mut self, process: ProcessId, device: &trace::Device) -> Object {
@@ -65,7 +46,9 @@ impl Model {
         let [name, platform, version, driver_version] =
             [&device.name, &device.platform, &device.version, &device.driver_version]
                 .map(|text| printable(text.trim()));
-        Object::Device(self.devices.push(Device { process, root, name, platform, version, driver_version }))
+        let id = self.devices.push(Device { process, root, name, platform, version, driver_version });
+        self.state.programs.add_device(id, device);
+        Object::Device(id)
     }
 
     fn add_queue(&mut self, process: ProcessId, queue: &trace::Queue) -> Option<Object> {
@@ -125,6 +108,9 @@ impl Model {
         {
             self.programs[program].options = printable(&String::from_utf8_lossy(options.bytes().unwrap_or_default()));
         }
+        if let (Role::Build, Some(Object::Program(program))) = (call.at.api.role(), call.subject) {
+            self.end_build(program, call.status);
+        }
         for &object in &created {
             if let Some(life) = self.lifetime_mut(object) {
                 *life = Lifetime { created: Some(call.at), references: 1, ..Lifetime::default() };
@@ -163,26 +149,6 @@ impl Model {
             _ => {}
         }
         Some(object)
-    }
-
-    fn set_program_content(&mut self, process: ProcessId, program: ProgramId, args: &Args<'_>) {
-        let mut fingerprint = 0;
-        for (param, value) in args.api.signature().params.iter().zip(args.values) {
-            let part = match param.ty {
-                Type::Sources(..) | Type::Il(_) | Type::Text => FxBuildHasher.hash_one(value.bytes()),
-                Type::Binaries(..) => FxBuildHasher.hash_one(value.ints().collect::<Vec<_>>()),
-                Type::Programs(_) => value.handles().fold(0, |hash, input| match self.resolve(process, input) {
-                    Some(Object::Program(input)) => {
-                        FxBuildHasher.hash_one((hash, self.programs[input].fingerprint, &self.programs[input].options))
-                    }
-                    _ => hash,
-                }),
-                _ => continue,
-            };
-            fingerprint = FxBuildHasher.hash_one((fingerprint, part));
-        }
-        self.programs[program].fingerprint = fingerprint;
-        self.programs[program].source = args.named("strings").and_then(Value::bytes).map(Into::into);
     }
 
     fn allocate_svm(&mut self, call: &Call, args: &Args<'_>) -> Option<Object> {
@@ -240,6 +206,9 @@ impl Model {
             if let Some(life) = self.resolve(call.process, handle).and_then(|object| self.lifetime_mut(object)) {
                 life.lender = call.subject;
             }
+        }
+        if let (Value::Ints(_), Some(Object::Program(program))) = (result, call.subject) {
+            self.note_binaries(program, result.ints());
         }
         if let Some(name) = args.named("func_name").and_then(Value::bytes).filter(|_| result.int() != 0) {
             let name = printable(&String::from_utf8_lossy(name));

@@ -5,6 +5,8 @@ mod creation;
 mod events;
 mod geometry;
 mod kernels;
+mod programs;
+mod recipe;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,6 +18,7 @@ use clscope_trace::{Api, Body, Handle, HostNs, Origin, Packed, Record, Times, Va
 use rustc_hash::FxHashMap;
 
 use self::events::Events;
+use self::programs::Programs;
 use crate::clock_sync::{DeviceClock, QueueEnd};
 use crate::text::printable;
 use crate::*;
@@ -33,6 +36,7 @@ pub(crate) struct State {
     /// By the shim's id. Events are kept apart, since they come and go.
     objects: FxHashMap<(ProcessId, u64), Object>,
     pub events: Events,
+    programs: Programs,
     pub calls: Table<ThreadId, Vec<Call>>,
     /// The buffers of finished calls, for the next ones.
     spare_buffers: Vec<(Vec<u8>, Vec<u8>)>,
@@ -209,6 +213,10 @@ impl Model {
                 Action::EventCallback { event, status: status(1), on_status: status(2) }
             }
             (Api::mem_destructor_callback, Some(Object::Mem(mem))) => Action::MemDestructor(mem),
+            (Api::clBuildProgram | Api::clCompileProgram, Some(Object::Program(program))) => {
+                self.begin_build(call.process, program, args);
+                Action::None
+            }
             (Api::clSVMFree, _) => self.free_svm(call, args.int(1)).map_or(Action::None, Action::FreeSvm),
             // Another thread can be handed the same address before the release returns, so it counts from here.
             (api, Some(object)) if api.role() == Role::Release => self.release(object, call.at),
@@ -276,6 +284,10 @@ impl Model {
             (Role::Set, Some(Object::Queue(queue))) if api == Api::clSetCommandQueueProperty => {
                 let properties = &mut self.queues[queue].properties;
                 *properties = if args.int(2) != 0 { *properties | args.int(1) } else { *properties & !args.int(1) };
+                None
+            }
+            (Role::Set, Some(Object::Program(program))) if api == Api::clSetProgramSpecializationConstant => {
+                self.specialize(program, args);
                 None
             }
             (Role::Retain, Some(object)) => {

@@ -16,7 +16,7 @@ use crate::handles::Slot;
 use crate::memory::{self, Peek};
 use crate::thread::{Restore, Thread, Values};
 use crate::timing::{self, Queue};
-use crate::{disguise, driver, params, stack};
+use crate::{describe, disguise, driver, params, stack};
 
 /// # Safety
 /// `args` must be the arguments that the program gave to `api`.
@@ -134,6 +134,9 @@ impl<'a> Call<'a> {
             thread.write_entry(self.api, stack, row);
         }
 
+        if role == Role::Build {
+            describe::compiling(self);
+        }
         self.lend_outputs(passed);
         if let Some(index) = self.plan.callback {
             entry.callback = callbacks::wrap(self, index, passed);

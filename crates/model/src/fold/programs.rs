@@ -1,0 +1,227 @@
+//! Keeps each program's code up to date as it is made, built and linked.
+//!
+//! A build counts from its call's entry, because its callback can make kernels before the call returns.
+
+use std::sync::Arc;
+
+use clscope_access::{self as access, Code};
+use clscope_trace::cl::*;
+use clscope_trace::{self as trace, Api, Body, Handle, Packed, Value};
+use rustc_hash::FxHashMap;
+
+use super::recipe::{Build, Content, Included, Recipe, Settings, Text, hash_of};
+use crate::text::printable_lines;
+use crate::*;
+
+/// More than any program links. It bounds what links of links can double up to in a damaged trace.
+const MAX_UNITS: usize = 4096;
+
+#[derive(Default)]
+pub(super) struct Programs {
+    recipes: FxHashMap<ProgramId, Recipe>,
+    devices: Table<DeviceId, access::Device>,
+    /// By number, with their paths.
+    headers: Vec<(String, Text)>,
+    /// What each binary that a program gave was built from, by the binary's hash.
+    binaries: FxHashMap<u64, Origin>,
+}
+
+#[derive(Clone, Default)]
+struct Origin {
+    code: Vec<Code>,
+    fingerprint: u64,
+    source: Option<Arc<[u8]>>,
+}
+
+impl Programs {
+    pub fn add_device(&mut self, id: DeviceId, device: &trace::Device) {
+        *self.devices.entry(id) = access::Device {
+            version: device.version.clone(),
+            opencl_c_version: device.opencl_c_version.clone(),
+            extensions: device.extensions.clone(),
+            address_bits: device.address_bits,
+            ..access::Device::default()
+        };
+    }
+}
+
+impl Model {
+    /// A link can show its program before it returns it, so this adds one that is not yet known.
+    pub(super) fn program(&mut self, process: ProcessId, id: u64) -> ProgramId {
+        if let Some(Object::Program(program)) = self.resolve(process, Handle::Live(id)) {
+            return program;
+        }
+        let program = self.programs.push(Program::default());
+        self.state.objects.insert((process, id), Object::Program(program));
+        if let Some(entry) = self.link_calling_back(process) {
+            let args = Args::new(Api::clLinkProgram, Packed::new(&entry), Packed::new(&[]));
+            self.set_program_content(process, program, &args);
+        }
+        program
+    }
+
+    /// The arguments of the one link in progress, if a build's callback is running too.
+    fn link_calling_back(&self, process: ProcessId) -> Option<Vec<u8>> {
+        let calls = |api| {
+            let calls = self.state.calls.iter().flat_map(|(_, calls)| calls);
+            calls.filter(move |call| call.process == process && call.at.api == api)
+        };
+        let mut links = calls(Api::clLinkProgram);
+        let link = links.next().filter(|_| links.next().is_none())?;
+        calls(Api::build_callback).next().map(|_| link.args.clone())
+    }
+
+    /// From the arguments of the call that made it.
+    pub(super) fn set_program_content(&mut self, process: ProcessId, program: ProgramId, args: &Args<'_>) {
+        let bytes = |name| args.named(name).and_then(Value::bytes);
+        let source = bytes("strings").map(Text::new);
+        let mut origin = Origin { source: source.as_ref().map(|text| text.bytes.clone()), ..Origin::default() };
+        if let Some(content) = source.map(Content::Source).or(bytes("il").map(Text::new).map(Content::Il)) {
+            origin.fingerprint = hash_of(&content);
+            self.state.programs.recipes.insert(program, Recipe::new(content));
+        } else if let Some(binaries) = args.named("binaries") {
+            origin = self.origin_of(&binaries.ints().collect::<Vec<_>>());
+        } else if let Some(inputs) = args.named("input_programs") {
+            let inputs = inputs.handles().filter_map(|input| self.known_program(process, input));
+            let inputs: Vec<_> = inputs.map(|input| &self.programs[input]).collect();
+            origin.code = inputs.iter().flat_map(|input| input.code.iter().cloned()).take(MAX_UNITS).collect();
+            let fingerprints: Vec<_> = inputs.iter().map(|input| input.fingerprint).collect();
+            origin.fingerprint = hash_of((fingerprints, bytes("options").unwrap_or_default()));
+        } else {
+            origin.fingerprint = hash_of(bytes("kernel_names"));
+        }
+        let program = &mut self.programs[program];
+        Origin { code: program.code, fingerprint: program.fingerprint, source: program.source } = origin;
+    }
+
+    /// Known only if each device's binary came from the same code.
+    fn origin_of(&self, binaries: &[u64]) -> Origin {
+        let origins = || binaries.iter().map(|binary| self.state.programs.binaries.get(binary));
+        let is_of_all =
+            |one: &&Origin| origins().all(|other| other.is_some_and(|other| other.fingerprint == one.fingerprint));
+        let origin = origins().next().flatten().filter(is_of_all);
+        origin.cloned().unwrap_or_else(|| Origin { fingerprint: hash_of(binaries), ..Origin::default() })
+    }
+
+    /// A hash of 0 is a binary that could not be read.
+    pub(super) fn note_binaries(&mut self, program: ProgramId, hashes: impl Iterator<Item = u64>) {
+        let Program { code, fingerprint, source, .. } = &self.programs[program];
+        for hash in hashes.filter(|&hash| hash != 0 && (!code.is_empty() || source.is_some())) {
+            let origin = Origin { code: code.clone(), fingerprint: *fingerprint, source: source.clone() };
+            let known = self.state.programs.binaries.entry(hash).or_default();
+            if known.code.is_empty() || !code.is_empty() {
+                *known = origin;
+            }
+        }
+    }
+
+    pub(super) fn specialize(&mut self, program: ProgramId, args: &Args<'_>) {
+        if let (Some(recipe), Some(value)) = (self.state.programs.recipes.get_mut(&program), args.values[3].bytes()) {
+            recipe.constants.insert(args.int(1) as u32, value.to_vec());
+        }
+    }
+
+    pub(super) fn begin_build(&mut self, process: ProcessId, program: ProgramId, args: &Args<'_>) {
+        let Some(recipe) = self.state.programs.recipes.get(&program) else { return };
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        let mut settings = Settings {
+            options: text(args.values[3].bytes().unwrap_or_default()),
+            constants: recipe.constants.clone(),
+            // What could not be read stays an address.
+            has_gaps: args.int(3) != 0,
+            ..Settings::default()
+        };
+        if args.api == Api::clCompileProgram {
+            let names = args.values[6].bytes().unwrap_or_default().split(|&byte| byte == 0);
+            let header =
+                |(name, header)| match &self.state.programs.recipes.get(&self.known_program(process, header)?)?.content
+                {
+                    Content::Source(source) => Some((text(name), source.clone())),
+                    Content::Il(_) => None,
+                };
+            settings.embedded = names.zip(args.values[5].handles()).filter_map(header).collect();
+            settings.has_gaps |= settings.embedded.len() != args.int(4) as u32 as usize;
+        }
+        let devices = self.whole_devices(process, args.values[2].handles());
+        self.change_recipe(program, |recipe| recipe.begin(Build { devices, settings }));
+    }
+
+    /// A call that was refused leaves the program as it was. One that failed to compile may have suited some devices.
+    pub(super) fn end_build(&mut self, program: ProgramId, status: i32) {
+        self.change_recipe(program, |recipe| {
+            let earlier = std::mem::take(&mut recipe.earlier_builds);
+            if !matches!(status, CL_SUCCESS | CL_BUILD_PROGRAM_FAILURE | CL_COMPILE_PROGRAM_FAILURE) {
+                recipe.builds = earlier;
+            }
+        });
+    }
+
+    pub(super) fn describe_build(&mut self, process: ProcessId, body: &Body<'_>) {
+        match body {
+            Body::Language(language) => {
+                if let Some(Object::Device(id)) = self.resolve(process, Handle::Live(language.device)) {
+                    let device = self.state.programs.devices.entry(id);
+                    (device.little_endian, device.image_support) = (language.little_endian, language.image_support);
+                    (device.embedded_profile, device.features) = (language.embedded_profile, language.features.clone());
+                }
+            }
+            Body::Header(header) => self.state.programs.headers.push((header.path.clone(), Text::new(&header.text))),
+            Body::Inputs(inputs) => self.add_inputs(process, inputs),
+            Body::Build(build) => {
+                let program = self.program(process, build.program);
+                let clean =
+                    |build: &trace::DeviceBuild| trace::DeviceBuild { log: printable_lines(&build.log), ..*build };
+                self.programs[program].builds = build.devices.iter().map(clean).collect();
+                self.assume_devices(process, program, build.devices.iter().map(|build| build.device));
+            }
+            _ => {}
+        }
+    }
+
+    fn add_inputs(&mut self, process: ProcessId, inputs: &trace::Inputs) {
+        let Some(program) = self.known_program(process, Handle::Live(inputs.program)) else { return };
+        let header = |&number: &u32| self.state.programs.headers.get(number as usize).cloned();
+        let included = inputs.headers.as_ref().and_then(|numbers| numbers.iter().map(header).collect());
+        self.change_recipe(program, |recipe| {
+            let Some(Build { settings, .. }) = recipe.builds.last_mut() else { return };
+            settings.has_gaps |= included.is_none();
+            settings.included = Arc::new(Included(included.unwrap_or_default()));
+            if !settings.included.0.is_empty() {
+                settings.working_directory.clone_from(&inputs.working_directory);
+            }
+        });
+        self.assume_devices(process, program, inputs.devices.iter().copied());
+    }
+
+    /// Gives a build that named no devices those of its program.
+    fn assume_devices(&mut self, process: ProcessId, program: ProgramId, ids: impl Iterator<Item = u64>) {
+        let devices = self.whole_devices(process, ids.map(Handle::Live));
+        self.change_recipe(program, |recipe| {
+            if let Some(build) = recipe.builds.last_mut().filter(|build| build.devices.is_empty()) {
+                build.devices = devices;
+            }
+        });
+    }
+
+    fn change_recipe(&mut self, program: ProgramId, change: impl FnOnce(&mut Recipe)) {
+        let Programs { recipes, devices, .. } = &mut self.state.programs;
+        let Some(recipe) = recipes.get_mut(&program) else { return };
+        change(recipe);
+        let (code, fingerprint) = recipe.cook(devices);
+        let program = &mut self.programs[program];
+        (program.code, program.fingerprint) = (code.into_iter().collect(), fingerprint);
+    }
+
+    fn known_program(&self, process: ProcessId, handle: Handle) -> Option<ProgramId> {
+        if let Object::Program(program) = self.resolve(process, handle)? { Some(program) } else { None }
+    }
+
+    /// None at all if one is unknown.
+    fn whole_devices(&self, process: ProcessId, handles: impl Iterator<Item = Handle>) -> Vec<DeviceId> {
+        let root = |handle| match self.resolve(process, handle)? {
+            Object::Device(device) => Some(self.devices[device].root),
+            _ => None,
+        };
+        handles.map(root).collect::<Option<_>>().unwrap_or_default()
+    }
+}

@@ -1,0 +1,137 @@
+//! What a program was made from and built with, and the code that follows from it.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use clscope_access::{Code, Device, Files, Il, Source};
+
+use crate::DeviceId;
+use crate::ids::Table;
+
+pub fn hash_of(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// Bytes that are hashed only once.
+#[derive(Clone)]
+pub struct Text {
+    pub bytes: Arc<[u8]>,
+    hash: u64,
+}
+
+impl Text {
+    pub fn new(bytes: &[u8]) -> Self {
+        Self { bytes: bytes.into(), hash: hash_of(bytes) }
+    }
+}
+
+impl Hash for Text {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.hash.hash(state);
+    }
+}
+
+/// The files that a build included, by path.
+#[derive(Default, Hash)]
+pub struct Included(pub BTreeMap<String, Text>);
+
+impl Files for Included {
+    fn read(&self, path: &str) -> Option<Arc<[u8]>> {
+        self.0.get(path).map(|text| text.bytes.clone())
+    }
+}
+
+#[derive(Hash)]
+pub enum Content {
+    Source(Text),
+    Il(Text),
+}
+
+/// The values of specialization constants, by id.
+pub type Constants = BTreeMap<u32, Vec<u8>>;
+
+/// One call of `clBuildProgram` or `clCompileProgram`.
+#[derive(Clone, Default)]
+pub struct Build {
+    /// The whole devices whose latest build this is.
+    pub devices: Vec<DeviceId>,
+    pub settings: Settings,
+}
+
+#[derive(Clone, Default, Hash)]
+pub struct Settings {
+    pub options: String,
+    pub embedded: Vec<(String, Text)>,
+    pub constants: Constants,
+    /// Empty unless files were included, since it makes no difference otherwise.
+    pub working_directory: String,
+    pub included: Arc<Included>,
+    /// Whether the trace lacks some of the above.
+    pub has_gaps: bool,
+}
+
+/// Of a program made from source or IL.
+pub struct Recipe {
+    pub content: Content,
+    /// For the next build.
+    pub constants: Constants,
+    /// The latest is last. There are several if devices were built for by separate calls.
+    pub builds: Vec<Build>,
+    /// As they were before the call in progress, which may yet be refused.
+    pub earlier_builds: Vec<Build>,
+}
+
+impl Recipe {
+    pub fn new(content: Content) -> Self {
+        Self { content, constants: Constants::new(), builds: Vec::new(), earlier_builds: Vec::new() }
+    }
+
+    /// A build that names no device is for all of them.
+    pub fn begin(&mut self, build: Build) {
+        self.earlier_builds = self.builds.clone();
+        self.builds.retain_mut(|earlier| {
+            earlier.devices.retain(|device| !build.devices.contains(device));
+            !earlier.devices.is_empty() && !build.devices.is_empty()
+        });
+        self.builds.push(build);
+    }
+
+    /// The code, if it is known and is one text for all devices, and its fingerprint.
+    pub fn cook(&self, facts: &Table<DeviceId, Device>) -> (Option<Code>, u64) {
+        let mut variants: Vec<_> = self.builds.iter().map(|build| hash_of(&build.settings)).collect();
+        variants.dedup();
+        let mut devices = Vec::new();
+        for &id in self.builds.iter().flat_map(|build| &build.devices) {
+            if matches!(self.content, Content::Source(_)) && !devices.contains(&facts[id]) {
+                devices.push(facts[id].clone());
+            }
+        }
+        let fingerprint = hash_of((&self.content, &variants, &devices));
+
+        let settings = self.builds.last().map(|build| &build.settings);
+        let code = settings.filter(|settings| variants.len() == 1 && !settings.has_gaps).map(|settings| {
+            let mut devices = devices.into_iter();
+            match &self.content {
+                Content::Source(text) => Code::Source(Source {
+                    text: text.bytes.clone(),
+                    options: settings.options.clone(),
+                    headers: settings.embedded.iter().map(|(name, text)| (name.clone(), text.bytes.clone())).collect(),
+                    working_directory: settings.working_directory.clone(),
+                    files: settings.included.clone(),
+                    device: devices
+                        .next()
+                        .map(|first| Device { others: devices.collect(), ..first })
+                        .unwrap_or_default(),
+                }),
+                Content::Il(il) => Code::Il(Il {
+                    bytes: il.bytes.clone(),
+                    constants: settings.constants.clone().into_iter().collect(),
+                }),
+            }
+        });
+        (code, fingerprint)
+    }
+}
