@@ -46,13 +46,19 @@ impl Pass<'_, '_> {
         Ok(match self.macros.get(name).clone() {
             Definition::Undefined => false,
             Definition::Unmentioned if name == HAS_INCLUDE => true,
-            Definition::Unmentioned if !predefined::vendor_may_define(self.shared.spellings.text(name)) => false,
-            Definition::Unmentioned => !self.guards_with(name) && self.choose(Question::Macro(name), 2)? == 1,
+            Definition::Unmentioned => {
+                self.vendor_may_define(name)? && !self.guards_with(name)? && self.choose(Question::Macro(name), 2)? == 1
+            }
             Definition::OneOf(values) if values.contains(&None) => {
                 values[self.choose(Question::Macro(name), values.len())?].is_some()
             }
             _ => true,
         })
+    }
+
+    fn vendor_may_define(&mut self, name: u32) -> Result<bool, Stop> {
+        self.spend(32 + self.shared.spellings.text(name).len())?;
+        Ok(predefined::vendor_may_define(self.shared.spellings.text(name)))
     }
 
     /// Expands all but the operands of `defined`, and names in angle brackets after `__has_include`.
@@ -188,7 +194,7 @@ impl<'p> Parser<'p, '_, '_> {
             let found = live && self.pass.find_header(&name, brackets, self.location)?.is_some();
             // A compiler has headers of its own.
             Ok(truth(found).filter(|_| found || !(brackets == Brackets::Angle || is_the_runtimes(&name))))
-        } else if called && unmentioned && predefined::vendor_may_define(self.pass.shared.spellings.text(name)) {
+        } else if called && unmentioned && self.pass.vendor_may_define(name)? {
             self.arguments().map(|_| None)
         } else if live && unmentioned && self.pass.is_defined(name)? {
             Ok(None)

@@ -35,7 +35,9 @@ impl Pass<'_, '_> {
             } else if let Some(piece) = frame.lexer.next(&mut self.shared.spellings) {
                 self.spend(1)?;
                 return Ok(Some(piece));
-            } else if !frame.lexer.next_line() {
+            } else if frame.lexer.next_line() {
+                self.spend(1)?;
+            } else {
                 if frame.open_groups > 0 {
                     let location = frame.lexer.location();
                     return self.fail(location, "ends the file inside an `#if`");
@@ -135,6 +137,7 @@ impl Pass<'_, '_> {
     fn skip_groups(&mut self, start: Location, choosing: bool) -> Result<(), Stop> {
         let mut depth = 0;
         while self.frame().lexer.next_line() {
+            self.spend(2)?;
             if !self.frame().lexer.take_hash() {
                 continue;
             }
@@ -157,14 +160,16 @@ impl Pass<'_, '_> {
     }
 
     /// Whether the next line is `#define name` and no more, as in an include guard.
-    pub fn guards_with(&mut self, name: u32) -> bool {
+    pub fn guards_with(&mut self, name: u32) -> Result<bool, Stop> {
         let mut lexer = self.frame().lexer.clone();
+        let start = lexer.offset();
         let spellings = &mut self.shared.spellings;
-        lexer.skip_empty_lines().is_some()
+        let guards = lexer.skip_empty_lines().is_some()
             && lexer.take_hash()
             && lexer.next(spellings).is_some_and(|keyword| spellings.text(keyword.token.spelling) == b"define")
             && lexer.next(spellings).is_some_and(|defined| defined.is(name))
-            && lexer.next(spellings).is_none()
+            && lexer.next(spellings).is_none();
+        self.spend(lexer.offset() - start).map(|()| guards)
     }
 
     fn include(&mut self, location: Location) -> Result<(), Stop> {

@@ -193,7 +193,7 @@ impl Pass<'_, '_> {
     }
 
     fn substitute(&mut self, name: Piece, definition: &Macro, arguments: &Arguments) -> Result<Vec<Piece>, Stop> {
-        self.spend(definition.body.len())?;
+        self.spend(2 + definition.body.len())?;
         let argument = |index: usize| &arguments.pieces[arguments.ranges[index].clone()];
         let mut expanded: SmallVec<[Option<Vec<Piece>>; 8]> = smallvec::smallvec![None; arguments.ranges.len()];
         let mut result: Vec<Piece> = Vec::with_capacity(definition.body.len() + arguments.pieces.len());

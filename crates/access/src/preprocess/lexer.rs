@@ -128,6 +128,10 @@ impl Lexer {
         }
     }
 
+    pub fn offset(&self) -> usize {
+        self.at
+    }
+
     pub fn location(&mut self) -> Location {
         while self.text.splices.get(self.splices_passed).is_some_and(|&splice| splice <= self.at) {
             self.splices_passed += 1;

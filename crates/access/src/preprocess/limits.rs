@@ -4,8 +4,8 @@
 pub const SOURCE_BYTES: usize = 32_000_000;
 /// In one reading, and in one macro's expansion.
 pub const TOKENS: usize = 4_000_000;
-/// In all the combinations together. A step is a token read or copied, a byte pasted, or 8 bytes scanned.
-pub const STEPS: usize = 32_000_000;
+/// In all the combinations together. A step is about the time that it takes to copy a token.
+pub const STEPS: usize = 20_000_000;
 /// Of headers in headers, of macros in arguments, and of operators in a condition. The last two use the stack.
 pub const NESTING: usize = 200;
 /// `#include` and `__has_include`, in one reading.

@@ -128,7 +128,7 @@ impl<'a, 's> Pass<'a, 's> {
 
     /// A new token in the place of another.
     pub fn piece(&mut self, kind: Kind, text: &[u8], place: Piece) -> Result<Piece, Stop> {
-        self.spend(text.len())?;
+        self.spend(8 + text.len())?;
         let spelling = self.shared.spellings.number(text);
         Ok(Piece { token: Token { kind, spelling, ..place.token }, spaced: place.spaced, painted: false })
     }

@@ -228,7 +228,9 @@ fn runaway_input_meets_a_limit() {
     };
     check(doubling(&"x ".repeat(500), |n| format!("A{n} A{n}")), "its macros expand to more than 4,000,000 tokens");
     let pasting = "#define C(a) a##a\n#define D(a) C(a)\n".to_owned() + &doubling("x", |n| format!("D(A{n})"));
-    check(pasting, "preprocessing it takes more than 32,000,000 steps");
+    check(pasting, "preprocessing it takes more than 20,000,000 steps");
+    let peeking = format!("#if {}0\n/*{}*/\n#endif", "defined __A || ".repeat(1000), "x".repeat(100_000));
+    check(peeking, "preprocessing it takes more than 20,000,000 steps");
     check(
         format!("#define f(a) a\n{}{}", "f(".repeat(900), ")".repeat(900)),
         "its macros are nested more than 200 deep",
