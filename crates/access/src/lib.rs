@@ -1,11 +1,24 @@
 //! Which bytes a kernel launch may read and write. This crate knows no traces and no rules, and opens no file.
+//!
+//! OpenCL C and SPIR-V are turned into one small language (`ir`). `analysis` runs a kernel once, on formulas, and
+//! `launch` puts one launch's sizes and arguments into those. It is sound: a launch touches no byte that its footprint
+//! lacks, and what cannot be followed is said to be unknown.
 
-#![allow(dead_code)]
-
+mod analysis;
+mod c;
 mod code;
+mod footprint;
 mod ir;
+mod kernel;
+mod launch;
 mod preprocess;
+mod program;
 mod region;
 
 pub use code::{Code, Device, Files, Il, Source};
+pub use footprint::{Assurance, Direction, Footprint, Overrun, Touch};
+pub use ir::{Parameter, Takes};
+pub use kernel::{Kernel, Line, Usage};
+pub use launch::{Argument, Launch};
+pub use program::Program;
 pub use region::Region;

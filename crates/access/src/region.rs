@@ -2,6 +2,10 @@
 
 use std::ops::Range;
 
+pub fn gcd(a: i128, b: i128) -> i128 {
+    if b == 0 { a.abs() } else { gcd(b, a % b) }
+}
+
 /// Two strided regions are compared row by row at most this many times, and are then taken not to meet.
 const MAX_STEPS: usize = 1 << 16;
 
@@ -59,6 +63,10 @@ impl Region {
         }
     }
 
+    pub fn counted_from(self, origin: u64) -> Self {
+        Self { start: self.start.saturating_sub(origin), ..self }
+    }
+
     /// From the first byte to the end of the last row, gaps included.
     #[inline]
     pub fn span(&self) -> Range<u64> {
@@ -79,6 +87,11 @@ impl Region {
 
     pub fn run_bytes(&self) -> u64 {
         self.width
+    }
+
+    /// The number of rows and their pitch, and the same of the slices.
+    pub fn strides(&self) -> [(u64, u64); 2] {
+        [(self.rows, self.row_pitch), (self.slices, self.slice_pitch)]
     }
 
     /// The rows, in order.
@@ -109,17 +122,13 @@ impl Region {
         self == other || (self.run_count() == 1 && outer.start <= inner.start && inner.end <= outer.end)
     }
 
-    /// Tiles side by side in one matrix, which is the usual way for rows to interleave.
+    /// Tiles side by side in one matrix, or odd and even elements, which are the usual ways for rows to interleave.
     fn keeps_to_other_columns(&self, other: &Self) -> bool {
-        let pitch = self.row_pitch;
-        let is_aligned = |region: &Self| {
-            region.rows > 1
-                && region.row_pitch == pitch
-                && (region.slices == 1 || region.slice_pitch.is_multiple_of(pitch))
-        };
-        if !is_aligned(self) || !is_aligned(other) {
+        if self.run_count() == 1 || other.run_count() == 1 {
             return false;
         }
+        let strides = [self.strides(), other.strides()].into_iter().flatten().filter(|&(count, _)| count > 1);
+        let pitch = strides.fold(0, |common, (_, pitch)| gcd(common, pitch.into())) as u64;
         let (left, right) = if self.start % pitch <= other.start % pitch { (self, other) } else { (other, self) };
         let gap = right.start % pitch - left.start % pitch;
         gap >= left.width && pitch - gap >= right.width

@@ -10,17 +10,17 @@ use crate::{Certainty, Evidence, Finding, Occurrence, Rule, Severity, words};
 
 /// What makes two calls the same cause.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Place(Option<SiteId>, Api, Option<FunctionId>);
+pub struct Place(Option<SiteId>, Api, Option<FunctionId>, Option<u16>);
 
 impl From<&CallRef> for Place {
     fn from(call: &CallRef) -> Self {
-        Self(call.site, call.api, None)
+        Self(call.site, call.api, None, None)
     }
 }
 
 impl From<&Command> for Place {
     fn from(command: &Command) -> Self {
-        Self(command.call.site, command.call.api, command.launch().map(|launch| launch.function))
+        Self(command.call.site, command.call.api, command.launch().map(|launch| launch.function), None)
     }
 }
 
@@ -73,6 +73,12 @@ impl Sighting {
 
     pub fn on(self, mem: Option<MemId>) -> Self {
         Self { mem, ..self }
+    }
+
+    /// Each argument of a kernel is a cause of its own.
+    pub fn through(mut self, argument: u16) -> Self {
+        self.places.0.3 = Some(argument);
+        self
     }
 
     pub fn certain_if(self, is_certain: bool) -> Self {

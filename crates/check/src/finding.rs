@@ -1,6 +1,6 @@
 //! What a check reports.
 
-use clscope_model::{Access, CallRef, CommandId, FunctionId, MemId};
+use clscope_model::{Access, CallRef, CommandId, FunctionId, Line, MemId, Model};
 
 use crate::Rule;
 
@@ -13,7 +13,7 @@ pub enum Severity {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Certainty {
-    /// It follows from the calls.
+    /// It follows from the calls, and from what the kernels are known to do.
     Certain,
     /// It rests on an assumption, which a note names. An error then drops to a warning.
     Possible,
@@ -51,6 +51,29 @@ pub struct Evidence {
     pub command: Option<CommandId>,
     pub kernel: Option<FunctionId>,
     pub access: Option<Access>,
+}
+
+impl Evidence {
+    /// The line of a kernel that makes the access.
+    pub fn kernel_line<'a>(&self, model: &'a Model) -> Option<&'a Line> {
+        model.functions[self.kernel?].line(self.access?.line?)
+    }
+
+    /// "`blur` writes `out` here".
+    pub fn kernel_line_label(&self, model: &Model) -> Option<String> {
+        let (function, access) = (&model.functions[self.kernel?], self.access?);
+        let (verb, name) =
+            (access.verb().trim_end_matches(" within"), function.parameter_name(access.argument?.into()));
+        Some(format!("`{}` {verb} `{name}` here", function.name))
+    }
+
+    /// The header's name, or else the program's, since its source need not have come from a file.
+    pub fn kernel_file(&self, model: &Model) -> Option<String> {
+        Some(match (&self.kernel_line(model)?.file, model.functions[self.kernel?].program) {
+            (file, Some(program)) if file.is_empty() => format!("<program {program}>"),
+            (file, _) => file.clone(),
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

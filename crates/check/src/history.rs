@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use clscope_model::{Access, Command, DeviceId, MemId, Model, Operation, ProcessId, SiteId, Table, Target};
+use clscope_model::{Access, Assurance, Command, DeviceId, MemId, Model, Operation, ProcessId, SiteId, Table, Target};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -109,7 +109,9 @@ impl Entry {
         access.region.covers(&old.region)
             && (access.target, reach.device) == (old.target, self.reach.device)
             && (access.mode.writes() || !old.mode.writes())
-            && (access.certain || !old.certain)
+            && (access.assurance == Assurance::Every
+                || old.assurance == Assurance::Maybe
+                || (access.assurance, access.region) == (old.assurance, old.region))
             && (!is_map_or_unmap(command) || is_map_or_unmap(&self.command))
     }
 }
@@ -214,6 +216,8 @@ fn scan(
             old.command.call.api,
             old.command.launch().map(|launch| launch.function),
             witness.is_some(),
+            access.surely_meets(old.access()),
+            old.access().assurance > Assurance::Maybe,
         );
         if sites.contains(&site) {
             dropped.push(index);

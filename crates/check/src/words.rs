@@ -1,8 +1,6 @@
 //! The phrases that findings share.
 
-use std::ops::Range;
-
-use clscope_model::{Access, CallRef, Command, Mem, Mode, Model, Object, Operation, Target, text};
+use clscope_model::{Access, Assurance, CallRef, Command, Mode, Model, Object, Operation, Target};
 use clscope_trace::Api;
 
 use crate::Evidence;
@@ -31,33 +29,6 @@ pub fn target(model: &Model, target: Target) -> String {
     target.mem().map_or("host memory".to_owned(), |mem| model.label(Object::Mem(mem)))
 }
 
-/// A range of a target's root, as its user counts it.
-pub fn range(model: &Model, target: Target, range: &Range<u64>) -> String {
-    if let Some([first, last]) = target.mem().and_then(|mem| pixels(&model.mems[mem], range)) {
-        return format!("pixels {first} to {last}");
-    }
-    match target.mem().map(|mem| model.mems[mem].offset_bytes) {
-        Some(offset) => format!("bytes {}..{}", range.start.saturating_sub(offset), range.end.saturating_sub(offset)),
-        None => format!("{} at {:#x}", text::counted(range.end - range.start, "byte"), range.start),
-    }
-}
-
-/// The coordinates of the first and the last pixel of a range, if `mem` is an image.
-fn pixels(mem: &Mem, range: &Range<u64>) -> Option<[String; 2]> {
-    let text =
-        |byte| Some(format!("({})", mem.pixel_at(byte)?.iter().map(u64::to_string).collect::<Vec<_>>().join(", ")));
-    Some([text(range.start)?, text(range.end.checked_sub(1)?)?])
-}
-
-pub fn bytes(model: &Model, access: &Access) -> String {
-    let span = range(model, access.target, &access.region.span());
-    match access.region.run_count() {
-        1 => span,
-        _ if span.starts_with("pixels") => span,
-        rows => format!("{rows} rows of {} within {span}", text::counted(access.region.run_bytes(), "byte")),
-    }
-}
-
 pub fn call(call: CallRef, label: impl Into<String>) -> Evidence {
     Evidence { call, label: label.into(), command: None, kernel: None, access: None }
 }
@@ -70,50 +41,45 @@ pub fn command(command: &Command, what: &str) -> Evidence {
 
 /// A command with the access that it makes.
 pub fn side(model: &Model, Side { command, access }: &Side) -> Evidence {
-    let verb = match (&command.operation, access.mode, access.certain) {
-        (Operation::Map(mapping), ..) if mapping.for_writing => "maps for writing",
-        (Operation::Map(_), ..) => "maps for reading",
-        (Operation::Unmap(_), ..) => "unmaps",
-        (Operation::FreeSvm, ..) => "frees",
-        (_, Mode::Read, true) => "reads",
-        (_, Mode::Write, true) => "writes",
-        (_, Mode::ReadWrite, true) => "reads and writes",
-        (_, Mode::Read, false) => "may read",
-        (_, Mode::Write, false) => "may write",
-        (_, Mode::ReadWrite, false) => "may read and write",
+    let verb = match &command.operation {
+        Operation::Map(mapping) if mapping.for_writing => "maps for writing",
+        Operation::Map(_) => "maps for reading",
+        Operation::Unmap(_) => "unmaps",
+        Operation::FreeSvm => "frees",
+        _ => access.verb(),
     };
-    let mut what = format!("{verb} {} of {}", bytes(model, access), target(model, access.target));
+    let mut what = format!("{verb} {} of {}", model.describe_bytes(access), target(model, access.target));
     if let Some((launch, index)) = command.launch().zip(access.argument) {
         what += &format!(" (argument `{}`)", model.functions[launch.function].parameter_name(index.into()));
     }
     Evidence { access: Some(*access), ..self::command(command, &what) }
 }
 
-/// What a finding takes for granted about an access that is not certain. If `other` certainly writes, any use will do.
+/// What a finding takes for granted about an access that is not exact. If `other` surely writes, any use will do.
 pub fn assumption(model: &Model, Side { command, access }: &Side, other: &Access) -> Option<String> {
-    if access.certain {
+    if access.assurance == Assurance::Every {
         return None;
     }
-    let must_write = !(other.certain && other.mode.writes());
     let verb = match access.mode {
         Mode::Read => "reads",
-        _ if must_write => "writes",
-        _ => "uses",
+        Mode::ReadWrite if other.assurance == Assurance::Every && other.mode.writes() => "uses",
+        _ => "writes",
     };
     let name = name(model, command);
     let Some((launch, index)) = command.launch().zip(access.argument) else {
         return Some(format!("this assumes that {name} {verb} those bytes"));
     };
     let function = &model.functions[launch.function];
-    let reason = match function.allowed_access(index.into()) {
-        _ if function.parameter(index.into()).is_none() => ", of which the runtime keeps no description",
-        Mode::ReadWrite if verb == "writes" => ", which is not `const`",
-        _ => "",
-    };
-    Some(format!(
-        "this assumes that {name} {verb} those bytes through argument `{}`{reason}",
-        function.parameter_name(index.into())
-    ))
+    let reason = function.why_unknown(index.into()).unwrap_or_else(|| {
+        match (access.line, access.assurance) {
+            (None, _) => "its code could not be followed that far",
+            (_, Assurance::Some) => "its index depends on data, or is not linear",
+            _ => "whether it does depends on data, or on an index that is not linear",
+        }
+        .to_owned()
+    });
+    let parameter = function.parameter_name(index.into());
+    Some(format!("this assumes that {name} {verb} those bytes through argument `{parameter}`; {reason}"))
 }
 
 /// "X can read B before Y has finished writing it", as the two accesses have it.

@@ -45,11 +45,18 @@ pub enum Operation {
 pub struct Launch {
     pub kernel: KernelId,
     pub function: FunctionId,
+    pub range: NdRange,
+    pub arguments: Vec<Argument>,
+    /// `None` where the kernel's code is not known.
+    pub footprint: Option<Arc<Footprint>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct NdRange {
     pub dimensions: usize,
     pub offset: [u64; 3],
     pub global: [u64; 3],
     pub local: Option<[u64; 3]>,
-    pub arguments: Vec<Argument>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -92,10 +99,29 @@ pub struct Access {
     /// Counted from the start of the object's root, or as addresses for host memory.
     pub region: Region,
     pub mode: Mode,
-    /// False where the command only may make this access, as a kernel that is judged by its qualifiers.
-    pub certain: bool,
+    pub assurance: Assurance,
+    /// No range is known, so the region is the whole object.
+    pub is_whole: bool,
     /// The kernel argument through which it is made.
     pub argument: Option<u16>,
+    /// For [`Function::line`]. `None` where no code is known to make it.
+    pub line: Option<u32>,
+}
+
+impl Access {
+    pub fn exact(target: Target, region: Region, mode: Mode) -> Self {
+        Self { target, region, mode, assurance: Assurance::Every, is_whole: false, argument: None, line: None }
+    }
+
+    /// Whether the two surely touch the same byte, given that their regions share one.
+    pub fn surely_meets(&self, other: &Self) -> bool {
+        match (self.assurance, other.assurance) {
+            (Assurance::Every, Assurance::Every) => true,
+            (Assurance::Every, Assurance::Some) => self.region.covers(&other.region),
+            (Assurance::Some, Assurance::Every) => other.region.covers(&self.region),
+            _ => false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -118,6 +144,10 @@ pub enum Mode {
 }
 
 impl Mode {
+    pub fn of(reads: bool, writes: bool) -> Option<Self> {
+        [None, Some(Self::Read), Some(Self::Write), Some(Self::ReadWrite)][usize::from(reads) + 2 * usize::from(writes)]
+    }
+
     pub fn reads(self) -> bool {
         self != Self::Write
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use clscope_trace::cl::*;
-use clscope_trace::{DeviceBuild, Image, KernelParameter};
+use clscope_trace::{DeviceBuild, Image};
 
 use crate::*;
 
@@ -145,49 +145,22 @@ pub struct Program {
     pub life: Lifetime,
 }
 
-#[derive(Clone, Debug)]
-pub struct Function {
-    pub name: String,
-    /// The first program that had it.
-    pub program: Option<ProgramId>,
-    pub parameters: Vec<Option<KernelParameter>>,
-}
-
-impl Function {
-    pub fn parameter(&self, index: usize) -> Option<&KernelParameter> {
-        self.parameters.get(index)?.as_ref()
-    }
-
-    /// The parameter's name, or its index where the driver keeps no names.
-    pub fn parameter_name(&self, index: usize) -> String {
-        let name = self.parameter(index).map(|parameter| &parameter.name).filter(|name| !name.is_empty());
-        name.cloned().unwrap_or_else(|| index.to_string())
-    }
-
-    /// Whether the parameter takes a buffer, an image or SVM. `None` where the driver keeps no information.
-    pub fn takes_memory(&self, index: usize) -> Option<bool> {
-        let qualifier = self.parameter(index)?.address_qualifier;
-        Some(matches!(qualifier, CL_KERNEL_ARG_ADDRESS_GLOBAL | CL_KERNEL_ARG_ADDRESS_CONSTANT))
-    }
-
-    /// The most that the parameter's qualifiers let the kernel do.
-    pub fn allowed_access(&self, index: usize) -> Mode {
-        let Some(parameter) = self.parameter(index) else { return Mode::ReadWrite };
-        let is_const = parameter.type_qualifier & CL_KERNEL_ARG_TYPE_CONST != 0
-            || parameter.address_qualifier == CL_KERNEL_ARG_ADDRESS_CONSTANT;
-        match parameter.access_qualifier {
-            CL_KERNEL_ARG_ACCESS_READ_ONLY => Mode::Read,
-            CL_KERNEL_ARG_ACCESS_WRITE_ONLY => Mode::Write,
-            CL_KERNEL_ARG_ACCESS_READ_WRITE => Mode::ReadWrite,
-            _ if is_const => Mode::Read,
-            _ => Mode::ReadWrite,
-        }
+impl Program {
+    /// For a linked program it is that of the first input that names the kernel, or else of the first input.
+    pub fn source_of(&self, kernel: &str) -> Option<&Arc<[u8]>> {
+        let mut inputs = self.code.iter().filter_map(|code| match code {
+            clscope_access::Code::Source(source) => Some(&source.text),
+            clscope_access::Code::Il(_) => None,
+        });
+        let names_it = |text: &&Arc<[u8]>| String::from_utf8_lossy(text).contains(kernel);
+        self.source.as_ref().or_else(|| inputs.clone().find(names_it).or(inputs.next()))
     }
 }
 
 #[derive(Clone, Debug)]
 pub struct Kernel {
     pub function: FunctionId,
+    pub program: Option<ProgramId>,
     /// As last set.
     pub arguments: Vec<Argument>,
     /// The allocations named by `clSetKernelExecInfo`.

@@ -23,6 +23,34 @@ pub struct KernelTotals {
     pub longest_ns: u64,
     /// The arguments that were given memory, for a kernel whose parameters the driver does not describe.
     pub memory_arguments: BTreeSet<usize>,
+    /// The first distinct accesses, whatever their objects, and how many launches made each.
+    pub accesses: Vec<(Access, u64)>,
+    /// The arguments that had more distinct accesses than are kept.
+    pub varied_arguments: BTreeSet<u16>,
+    /// The arguments of which some launch was assumed to touch the whole.
+    pub whole_arguments: BTreeSet<u16>,
+}
+
+impl KernelTotals {
+    const KEPT_ACCESSES_OF_ARGUMENT: usize = 8;
+
+    fn count(&mut self, model: &Model, access: &Access) {
+        let Some(argument) = access.argument else { return };
+        self.whole_arguments.extend(access.is_whole.then_some(argument));
+        let key = |access: &Access| (access.mode, access.assurance, model.own_region(access));
+        let (mut kept, wanted) = (0, key(access));
+        for (known, launches) in self.accesses.iter_mut().filter(|(known, _)| known.argument == access.argument) {
+            if key(known) == wanted {
+                return *launches += 1;
+            }
+            kept += 1;
+        }
+        if kept < Self::KEPT_ACCESSES_OF_ARGUMENT {
+            self.accesses.push((*access, 1));
+        } else {
+            self.varied_arguments.insert(argument);
+        }
+    }
 }
 
 impl Observer for Summary {
@@ -35,9 +63,12 @@ impl Observer for Summary {
             return;
         }
         self.commands += 1;
-        let Some(launch) = call.command().and_then(|command| command.launch()) else { return };
+        let Some((command, launch)) = call.command().and_then(|command| Some((command, command.launch()?))) else {
+            return;
+        };
         let (totals, function) = (self.kernels.entry(launch.function), &model.functions[launch.function]);
         totals.launches += 1;
+        command.accesses.iter().for_each(|access| totals.count(model, access));
         for (index, argument) in launch.arguments.iter().enumerate() {
             if argument.mem().is_some() && function.parameter(index).is_none() {
                 totals.memory_arguments.insert(index);

@@ -2,10 +2,11 @@
 
 use std::io::{self, Write};
 
-use clscope_model::{Call, Command, Model, Observer, Progress, Time, Timing, status_name, text};
+use clscope_model::{Access, Call, Command, Model, Observer, Progress, Time, Timing, status_name, text};
 use clscope_trace::api::Role;
 use serde::Serialize;
 
+use crate::access::Bytes;
 use crate::json::Site;
 
 pub struct Dump<W> {
@@ -34,6 +35,25 @@ struct JsonCall<'a> {
     command: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     kernel_args: Option<Named<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kernel_accesses: Option<Vec<KernelAccess>>,
+}
+
+#[derive(Serialize)]
+struct KernelAccess {
+    argument: u16,
+    name: String,
+    #[serde(flatten)]
+    bytes: Bytes,
+}
+
+fn kernel_accesses(model: &Model, command: &Command) -> Option<Vec<KernelAccess>> {
+    let function = &model.functions[command.launch()?.function];
+    let describe = |access: &Access| {
+        let argument = access.argument?;
+        Some(KernelAccess { argument, name: function.parameter_name(argument.into()), bytes: Bytes::of(model, access) })
+    };
+    Some(command.accesses.iter().filter_map(describe).collect())
 }
 
 /// A JSON object that keeps its order.
@@ -122,6 +142,10 @@ impl<W: Write> Dump<W> {
             result: model.describe_result(call.process, &args),
             command: call.command_id.filter(|_| !call.failed()).map(|command| command.0 + 1),
             kernel_args,
+            kernel_accesses: call
+                .command()
+                .filter(|_| self.is_json)
+                .and_then(|command| kernel_accesses(model, command)),
         };
         self.calls += 1;
         if self.is_json {

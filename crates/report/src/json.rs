@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use clscope_model::{CallRef, Model};
+use clscope_check::Evidence;
+use clscope_model::{CallRef, Line, Model};
 use serde::Serialize;
 
 use crate::{Verdict, write_json};
@@ -34,8 +35,17 @@ struct Labelled<'a> {
     #[serde(flatten)]
     site: Site<'a>,
     kernel: Option<&'a str>,
+    kernel_line: Option<KernelLine<'a>>,
     label: &'a str,
     callers: Vec<Caller<'a>>,
+}
+
+#[derive(Serialize)]
+struct KernelLine<'a> {
+    /// `None` for the program's own source.
+    file: Option<&'a str>,
+    line: u32,
+    text: &'a str,
 }
 
 #[derive(Serialize)]
@@ -73,6 +83,7 @@ pub fn write(out: &mut impl Write, verdicts: &[Verdict]) -> io::Result<()> {
         let labelled = |call: &CallRef, kernel: Option<_>, label| Labelled {
             site: Site::of(model, call),
             kernel: kernel.map(|kernel| model.functions[kernel].name.as_str()),
+            kernel_line: None,
             label,
             callers: (model.sites.callers(call.stack).map(|site| site.0))
                 .map(|frame| Caller {
@@ -81,6 +92,15 @@ pub fn write(out: &mut impl Write, verdicts: &[Verdict]) -> io::Result<()> {
                     function: frame.function.as_deref(),
                 })
                 .collect(),
+        };
+        let site = |site| {
+            let (Evidence { call, kernel, label, .. }, line) = (site, Evidence::kernel_line(site, model));
+            let kernel_line = line.map(|Line { file, number, text }| KernelLine {
+                file: Some(file.as_str()).filter(|file| !file.is_empty()),
+                line: *number,
+                text,
+            });
+            Labelled { kernel_line, ..labelled(call, *kernel, label) }
         };
         report.complete &= model.is_complete();
         report.suppressed += suppressed;
@@ -93,7 +113,7 @@ pub fn write(out: &mut impl Write, verdicts: &[Verdict]) -> io::Result<()> {
             message: &finding.message,
             fix: &finding.fix,
             notes: &finding.notes,
-            sites: finding.sites.iter().map(|site| labelled(&site.call, site.kernel, &site.label)).collect(),
+            sites: finding.sites.iter().map(site).collect(),
         }));
         if let Some(postmortem) = postmortem {
             report.in_flight.extend(postmortem.calls_in_flight.iter().map(|(call, _)| Site::of(model, call)));

@@ -3,6 +3,7 @@
 //! The JSON has types of its own here, so that renaming a field of the model breaks nobody. It may gain fields, and
 //! never loses or changes one.
 
+mod access;
 pub mod dump;
 pub mod json;
 pub mod sarif;

@@ -70,8 +70,10 @@ fn result(model: &Model, finding: &Finding, base: &Path) -> Value {
 }
 
 fn location(model: &Model, id: usize, evidence: &Evidence, base: &Path) -> Value {
-    let mut location =
-        json!({"id": id, "message": message(&format!("{} {}", evidence.call.api.name(), evidence.label))});
+    let in_kernel = evidence.kernel_line(model).zip(evidence.kernel_file(model));
+    let in_kernel = in_kernel.map_or(String::new(), |(line, file)| format!(", at {file}:{}", line.number));
+    let label = format!("{} {}{in_kernel}", evidence.call.api.name(), evidence.label);
+    let mut location = json!({"id": id, "message": message(&label)});
     let Some(site) = evidence.call.site.map(|site| model.sites.site(site)) else { return location };
     let path = site.0.file.as_ref().unwrap_or(&site.0.module);
     let artifact = match Path::new(path).strip_prefix(base) {

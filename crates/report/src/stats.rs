@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
-use clscope_model::{Function, KernelTotals, Mode, Model, Summary, text};
+use clscope_model::{Access, Function, KernelTotals, Model, Summary, text};
 use serde::Serialize;
 
+use crate::access::Bytes;
 use crate::write_json;
 
 #[derive(Serialize)]
@@ -35,12 +36,28 @@ struct Kernel<'a> {
 struct Argument {
     name: String,
     access: &'static str,
+    /// Why it is judged by its qualifiers.
+    assumed_because: Option<String>,
+    /// No launch was assumed to touch the whole of it.
+    range_known: bool,
+    ranges: Vec<LaunchRange>,
+    more_ranges: bool,
+}
+
+#[derive(Serialize)]
+struct LaunchRange {
+    #[serde(flatten)]
+    bytes: Bytes,
+    launches: u64,
+    #[serde(skip)]
+    words: String,
 }
 
 impl<'a> Stats<'a> {
     pub fn new(model: &'a Model, summary: &Summary) -> Self {
         let launched = summary.kernels.iter().filter(|(_, totals)| totals.launches > 0);
-        let mut kernels: Vec<_> = launched.map(|(id, totals)| Kernel::new(&model.functions[id], totals)).collect();
+        let mut kernels: Vec<_> =
+            launched.map(|(id, totals)| Kernel::new(model, &model.functions[id], totals)).collect();
         kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.total_ns));
         let mut devices: Vec<_> = model.queues.iter().map(|(_, queue)| queue.device).collect();
         devices.sort();
@@ -77,22 +94,57 @@ impl<'a> Stats<'a> {
             let [total, mean, longest] = [mean.and(Some(kernel.total_ns)), mean, mean.and(Some(kernel.longest_ns))]
                 .map(|time| time.map_or("-".to_owned(), |time| text::duration(time.try_into().unwrap_or(i64::MAX))));
             writeln!(out, "{:>10} {total:>10} {mean:>10} {longest:>10}  {}", kernel.launches, kernel.name)?;
+            kernel.write_arguments(out)?;
         }
         Ok(())
     }
 }
 
 impl<'a> Kernel<'a> {
-    fn new(function: &'a Function, totals: &KernelTotals) -> Self {
+    fn write_arguments(&self, out: &mut impl Write) -> io::Result<()> {
+        let width = self.args.iter().map(|argument| argument.name.chars().count()).max().unwrap_or(0).min(40);
+        for argument in &self.args {
+            let range = |range: &LaunchRange| match range.launches {
+                launches if launches == self.launches => range.words.clone(),
+                launches => format!(
+                    "{} in {}",
+                    range.words,
+                    if launches == 1 { "1 launch".to_owned() } else { format!("{launches} launches") }
+                ),
+            };
+            let more = argument.more_ranges.then(|| "and other ranges, which `dump --format json` gives".to_owned());
+            let mut lines = argument.ranges.iter().map(range).chain(more).chain(argument.assumed_because.clone());
+            let first = format!(
+                "{:12}{:width$}  {:10}  {}",
+                "",
+                argument.name,
+                argument.access,
+                lines.next().unwrap_or_default()
+            );
+            writeln!(out, "{}", first.trim_end())?;
+            lines.try_for_each(|line| writeln!(out, "{:indent$}{line}", "", indent = width + 26))?;
+        }
+        Ok(())
+    }
+
+    fn new(model: &Model, function: &'a Function, totals: &KernelTotals) -> Self {
         let is_memory =
             |index: &usize| function.takes_memory(*index).unwrap_or(totals.memory_arguments.contains(index));
-        let argument = |index| {
-            let access = match function.allowed_access(index) {
-                Mode::Read => "read",
-                Mode::Write => "write",
-                Mode::ReadWrite => "unknown",
-            };
-            Argument { name: function.parameter_name(index), access }
+        let range = |&(access, launches): &(Access, u64)| LaunchRange {
+            bytes: Bytes::of(model, &access),
+            launches,
+            words: format!("{} {}", access.verb(), model.describe_bytes(&access)),
+        };
+        let argument = |index: usize| {
+            let own = totals.accesses.iter().filter(|(access, _)| access.argument == Some(index as u16));
+            Argument {
+                name: function.parameter_name(index),
+                access: function.usage(index).name(),
+                assumed_because: function.why_unknown(index),
+                range_known: !totals.whole_arguments.contains(&(index as u16)),
+                ranges: own.map(range).collect(),
+                more_ranges: totals.varied_arguments.contains(&(index as u16)),
+            }
         };
         let &KernelTotals { launches, launches_timed, total_ns, longest_ns, .. } = totals;
         let args = (0..function.parameters.len()).filter(is_memory).map(argument).collect();

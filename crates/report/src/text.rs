@@ -39,7 +39,10 @@ fn group<'a>(model: &'a Model, finding: &'a Finding, base: &Path) -> Group<'a> {
         Severity::Advice => Level::INFO.with_name("advice"),
     };
     let sites = finding.sites.iter().enumerate().flat_map(|(index, site)| {
-        elements(model, site, index == 0, base).into_iter().chain(callers(model, &site.call))
+        elements(model, site, index == 0, base)
+            .into_iter()
+            .chain(callers(model, &site.call))
+            .chain(kernel_line(model, site, base))
     });
     let repeats = (finding.count > 1).then(|| Level::NOTE.message(format!("seen {} times", finding.count)));
     Group::with_title(level.primary_title(&finding.message).id(finding.rule.id()))
@@ -56,6 +59,30 @@ fn callers(model: &Model, call: &CallRef) -> Option<Element<'static>> {
         .then(|| Level::NOTE.no_name().message(format!("called from {}", callers.join(", from "))).into())
 }
 
+fn kernel_line<'a>(model: &'a Model, evidence: &Evidence, base: &Path) -> Option<Element<'a>> {
+    let (line, label) = (evidence.kernel_line(model)?, evidence.kernel_line_label(model)?);
+    let path = relative(&evidence.kernel_file(model)?, base);
+    if line.text.trim().is_empty() {
+        return Some(Level::NOTE.no_name().message(format!("{path}:{}: {label}", line.number)).into());
+    }
+    let name = model.functions[evidence.kernel?].parameter_name(evidence.access?.argument?.into());
+    let mut uses =
+        line.text.match_indices(&name).map(|(at, _)| at).filter(|&at| {
+            !line.text[..at].ends_with(is_in_word) && word_at(&line.text, at as u32 + 1).len() == name.len()
+        });
+    let column = uses.next().filter(|_| uses.next().is_none()).map_or(0, |at| at as u32 + 1);
+    let annotation = AnnotationKind::Context.span(word_at(&line.text, column)).label(label);
+    Some(Snippet::source(&line.text).path(path).line_start(line.number as usize).annotation(annotation).into())
+}
+
+fn relative(file: &str, base: &Path) -> String {
+    Path::new(file).strip_prefix(base).map_or(file.to_owned(), |path| path.display().to_string())
+}
+
+fn is_in_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
 fn elements<'a>(model: &'a Model, evidence: &Evidence, is_first: bool, base: &Path) -> Vec<Element<'a>> {
     let label = format!("{} {}", evidence.call.api.name(), evidence.label);
     let Some(site) = evidence.call.site.map(|site| model.sites.site(site)) else {
@@ -64,7 +91,7 @@ fn elements<'a>(model: &'a Model, evidence: &Evidence, is_first: bool, base: &Pa
     let Some(file) = &site.0.file else {
         return vec![Origin::path(site.to_string()).into(), Level::NOTE.no_name().message(label).into()];
     };
-    let path = Path::new(file).strip_prefix(base).map_or(file.clone(), |path| path.display().to_string());
+    let path = relative(file, base);
     let Some(line) = site.source_line().filter(|line| !line.trim().is_empty()) else {
         return vec![Origin::path(path).line(site.0.line as usize).into(), Level::NOTE.no_name().message(label).into()];
     };
@@ -84,7 +111,7 @@ fn elements<'a>(model: &'a Model, evidence: &Evidence, is_first: bool, base: &Pa
 /// The name that a compiler's column points at, such as a binding's method, or else the whole line.
 fn word_at(line: &str, column: u32) -> Range<usize> {
     let start = (column as usize).wrapping_sub(1);
-    let word = line.get(start..).and_then(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next());
+    let word = line.get(start..).and_then(|rest| rest.split(|c| !is_in_word(c)).next());
     match word.filter(|word| !word.is_empty()) {
         Some(word) => start..start + word.len(),
         None => line.len() - line.trim_start().len()..line.trim_end().len(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use clscope_model::{MemId, Object};
+use clscope_model::{Assurance, MemId, Object};
 
 use super::*;
 use crate::history::{MAX_KEPT, Side};
@@ -45,7 +45,7 @@ impl Detector for AliasedHostPtr {
             let (kept, last) =
                 self.used.entry((process, range.start, root)).or_insert_with(|| (side.clone(), point.clone()));
             *last = point.clone();
-            if access.mode.writes() && !kept.access.mode.writes() {
+            if (access.mode.writes(), access.assurance) > (kept.access.mode.writes(), kept.access.assurance) {
                 *kept = side;
             }
         }
@@ -56,7 +56,8 @@ fn report(context: &mut Context<'_>, twins: [(MemId, &Side); 2]) {
     let model = context.model;
     let [(mem, side), (twin, other)] = twins;
     let Some((created, twin_created)) = model.mems[mem].life.created.zip(model.mems[twin].life.created) else { return };
-    let is_written = twins.iter().any(|(_, side)| side.access.mode.writes() && side.access.certain);
+    let is_written =
+        twins.iter().any(|(_, side)| side.access.mode.writes() && side.access.assurance > Assurance::Maybe);
     let sighting = Sighting::at_call(Rule::AliasedHostPtr, &created).after_call(&twin_created).on(Some(mem));
     context.report(sighting.certain_if(is_written), || {
         let label = |mem| model.label(Object::Mem(mem));

@@ -54,7 +54,7 @@ impl Detector for FreeWhileInUse {
         let &Step::Entered(Brief { at, action: Action::FreeSvm(mem), .. }) = step else { return };
         let (model, order) = (context.model, context.order);
         let region = model.mems[mem].extent();
-        let whole = Access { target: Target::Mem(mem), region, mode: Mode::Write, certain: true, argument: None };
+        let whole = Access::exact(Target::Mem(mem), region, Mode::Write);
         for hazard in history.probe(model, order, model.mems[mem].process, None, &whole) {
             if hazard.witness.is_none() {
                 report(context, at, mem, &hazard.earlier);

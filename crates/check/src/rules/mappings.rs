@@ -31,7 +31,7 @@ impl Live {
         let mapping = command.mapping()?;
         let mem = mapping.mem.filter(|&mem| !model.mems[mem].is_fine_grained())?;
         let mode = if mapping.for_writing { Mode::ReadWrite } else { Mode::Read };
-        let access = Access { target: Target::Mem(mem), region: mapping.region, mode, certain: true, argument: None };
+        let access = Access::exact(Target::Mem(mem), mapping.region, mode);
         Some(Self { map: Side { command: command.clone(), access }, mem, unmap: None })
     }
 

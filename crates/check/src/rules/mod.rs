@@ -1,5 +1,6 @@
 //! One module for each rule. Its page in `docs/rules/` says what it finds and why.
 
+mod access_flags;
 mod aliased_host_ptr;
 mod aliased_image_args;
 mod api_error;
@@ -7,6 +8,7 @@ mod blocking_in_callback;
 mod blocking_write_assumed;
 mod cross_device_write;
 mod free_while_in_use;
+mod kernel_out_of_bounds;
 mod leak;
 mod mappings;
 mod missing_dependency;
@@ -111,6 +113,8 @@ rules! {
     use_after_release: use_after_release::UseAfterRelease,
     shared_kernel_args: shared_kernel_args::SharedKernelArgs,
     aliased_image_args: aliased_image_args::AliasedImageArgs,
+    kernel_out_of_bounds: kernel_out_of_bounds::KernelOutOfBounds,
+    access_flags: access_flags::AccessFlags,
     aliased_host_ptr: aliased_host_ptr::AliasedHostPtr,
     blocking_in_callback: blocking_in_callback::BlockingInCallback,
     missing_flush: missing_flush::MissingFlush,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use clscope_model::{Operation, Target};
+use clscope_model::{Assurance, MemKind, Operation, Target};
 use clscope_trace::cl::CL_MEM_SVM_ATOMICS;
 
 use super::*;
@@ -102,13 +102,21 @@ impl Race<'_> {
     ) {
         let (model, earlier, later) = (context.model, self.earlier, self.later);
         let unseen = model.processes[context.process_of(&later.command)].unseen_enqueue();
-        let is_known = earlier.access.certain && later.access.certain && !later.command.waits_for_unseen;
+        // These rules are about whole objects, so it is enough that both are surely used.
+        let is_svm = later.access.target.mem().is_some_and(|mem| model.mems[mem].kind == MemKind::Svm);
+        let is_sure = match rule {
+            Rule::CrossDeviceWrite | Rule::UseWhileMapped if !is_svm || self.shared.is_none() => {
+                earlier.access.assurance.min(later.access.assurance) > Assurance::Maybe
+            }
+            _ => earlier.access.surely_meets(&later.access),
+        };
+        let is_known = is_sure && !later.command.waits_for_unseen;
         let sighting = Sighting::at_command(rule, &later.command).after(&earlier.command).on(later.access.target.mem());
         context.report(sighting.certain_if(is_known && unseen.is_none() && doubt.is_none()), || {
             let mut wording = describe();
             wording.sites.splice(..0, [later, earlier].map(|side| words::side(model, side)));
             wording.notes.extend(self.describe_overlap(model));
-            for (side, other) in [(later, earlier), (earlier, later)] {
+            for (side, other) in [(later, earlier), (earlier, later)].into_iter().filter(|_| !is_sure) {
                 let Some(assumption) = words::assumption(model, side, &other.access) else { continue };
                 if !wording.notes.contains(&assumption) {
                     wording.notes.push(assumption);
@@ -141,20 +149,21 @@ impl Race<'_> {
                 .shared
                 .as_ref()
                 .filter(|shared| earlier.region.span() != **shared && later.region.span() != **shared)?;
-            return Some(format!("the first that both touch are {}", words::range(model, later.target, shared)));
+            let verb = if earlier.assurance.min(later.assurance) == Assurance::Every { "touch" } else { "can touch" };
+            return Some(format!("the first that both {verb} are {}", model.describe_range(later.target, shared)));
         };
         let root = Target::Mem(model.mems[a].root);
         let views = [a, b].into_iter().filter(|&view| Target::Mem(view) != root).map(|view| {
             format!(
                 "{} is {}",
                 words::target(model, Target::Mem(view)),
-                words::range(model, root, &model.mems[view].extent().span())
+                model.describe_range(root, &model.mems[view].extent().span())
             )
         });
         let shared = self
             .shared
             .as_ref()
-            .map_or(String::new(), |shared| format!(", and both touch its {}", words::range(model, root, shared)));
+            .map_or(String::new(), |shared| format!(", and both touch its {}", model.describe_range(root, shared)));
         Some(format!("{} of {}{shared}", views.collect::<Vec<_>>().join(" and "), words::target(model, root)))
     }
 

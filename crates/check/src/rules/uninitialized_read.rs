@@ -1,6 +1,9 @@
-//! A transfer reads an object that nothing wrote.
+//! A transfer or a kernel reads an object that nothing wrote.
 
-use clscope_model::{Action, MemId, MemKind, Operation, Table};
+use std::ops::Range;
+use std::sync::Arc;
+
+use clscope_model::{Access, Action, CommandId, MemId, MemKind, Mode, Operation, Table};
 use clscope_trace::cl::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR, CL_SUCCESS};
 use rustc_hash::FxHashMap;
 
@@ -10,12 +13,42 @@ use crate::history::Side;
 use crate::sequencer::Brief;
 use crate::{Rule, words};
 
+/// The writers that are told apart, for one root. Past it, all of the root counts as written.
+const MAX_WRITERS: usize = 64;
+
 #[derive(Default)]
 pub struct UninitializedRead {
-    /// By root: whether any command that may write any of it has been enqueued.
-    written: Table<MemId, bool>,
+    /// By root: the extent of each object that an enqueued command may write, with the command if there was only one.
+    written: Table<MemId, Vec<(Range<u64>, Option<CommandId>)>>,
     /// The first such read of each object from each site, and how many there were.
     reads: FxHashMap<(Place, MemId), (Side, u64)>,
+}
+
+impl UninitializedRead {
+    fn note_read(&mut self, context: &mut Context<'_>, command: &Arc<Command>, access: Access) {
+        let model = context.model;
+        let Some(mem) = access.target.mem().map(|mem| &model.mems[mem]) else { return };
+        let (root, extent) = (&model.mems[mem.root], mem.extent().span());
+        // The host can write SVM with no call, and a kernel can reach it through a pointer stored in other memory.
+        let may_be_filled = root.flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) != 0
+            || root.external
+            || root.kind == MemKind::Svm;
+        let is_written =
+            self.written.entry(mem.root).iter().any(|(bytes, writer)| {
+                *writer != Some(command.id) && bytes.start < extent.end && extent.start < bytes.end
+            });
+        if !may_be_filled && !is_written && model.processes[mem.process].unseen_enqueue().is_none() {
+            let first = || (Side { command: command.clone(), access }, 0);
+            self.reads.entry((Place::from(&**command), mem.root)).or_insert_with(first).1 += 1;
+            context.findings.revision += 1;
+        }
+    }
+}
+
+/// Runtimes let a kernel write a `CL_MEM_READ_ONLY` object, and programs do, so an assumed read may be a write too.
+fn may_break_flags(model: &Model, command: &Command, access: &Access) -> bool {
+    let argument = command.launch().zip(access.argument).filter(|_| access.line.is_none());
+    argument.is_some_and(|(launch, index)| model.functions[launch.function].allowed_access(index.into()).writes())
 }
 
 impl Detector for UninitializedRead {
@@ -23,41 +56,45 @@ impl Detector for UninitializedRead {
         let Step::Entered(Brief { action: Action::Enqueue(command), status: CL_SUCCESS, .. }) = step else { return };
         let model = context.model;
         let mapped = command.mapping().filter(|mapping| mapping.for_writing).and_then(|mapping| mapping.mem);
-        // Runtimes let a kernel write a CL_MEM_READ_ONLY object, and programs do, so only the qualifiers count here.
-        let may_write = |argument: Option<u16>| {
-            command
-                .launch()
-                .zip(argument)
-                .is_some_and(|(launch, index)| model.functions[launch.function].allowed_access(index.into()).writes())
-        };
-        let writes = command.accesses.iter().filter(|access| access.mode.writes() || may_write(access.argument));
-        for mem in writes.filter_map(|access| access.target.mem()).chain(mapped) {
+        let writes =
+            command.accesses.iter().filter(|access| access.mode.writes() || may_break_flags(model, command, access));
+        for id in writes.filter_map(|access| access.target.mem()).chain(mapped) {
+            let mem = &model.mems[id];
+            let (written, extent) = (self.written.entry(mem.root), mem.extent().span());
             // A migration writes only by discarding the contents.
-            let (root, discards) = (model.mems[mem].root, matches!(command.operation, Operation::Migrate));
-            if !discards || mem == root {
-                *self.written.entry(root) = !discards;
+            if matches!(command.operation, Operation::Migrate) {
+                written.retain(|_| id != mem.root);
+            } else if let Some((_, writer)) =
+                written.iter_mut().find(|(bytes, _)| *bytes == extent || bytes.end == u64::MAX)
+            {
+                writer.take_if(|writer| *writer != command.id);
+            } else if written.len() < MAX_WRITERS {
+                written.push((extent, Some(command.id)));
+            } else {
+                *written = vec![(0..u64::MAX, None)];
             }
         }
     }
 
-    fn placed(&mut self, context: &mut Context<'_>, _: &mut History, placed: &Placed) {
-        let (model, command) = (context.model, &placed.command);
-        let (Operation::Transfer { .. }, Some(&access)) = (&command.operation, command.accesses.first()) else {
-            return;
-        };
-        let Some(root) = access.target.mem().map(|mem| model.mems[mem].root).filter(|_| !access.mode.writes()) else {
-            return;
-        };
-        let mem = &model.mems[root];
-        // The host can write SVM with no call, and a kernel can reach it through a pointer stored in other memory.
-        let may_be_filled =
-            mem.flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) != 0 || mem.external || mem.kind == MemKind::Svm;
-        if !may_be_filled && !*self.written.entry(root) && model.processes[mem.process].unseen_enqueue().is_none() {
-            self.reads
-                .entry((Place::from(&**command), root))
-                .or_insert_with(|| (Side { command: command.clone(), access }, 0))
-                .1 += 1;
-            context.findings.revision += 1;
+    fn placed(&mut self, context: &mut Context<'_>, _: &mut History, Placed { command, .. }: &Placed) {
+        let model = context.model;
+        let root = |access: &Access| access.target.mem().map(|mem| model.mems[mem].root);
+        if let (Operation::Transfer { .. }, Some(&access)) = (&command.operation, command.accesses.first())
+            && !access.mode.writes()
+        {
+            self.note_read(context, command, access);
+        }
+        let footprint = command.launch().and_then(|launch| launch.footprint.as_ref());
+        for &(argument, line) in footprint.iter().flat_map(|footprint| &footprint.first_reads) {
+            let reads =
+                command.accesses.iter().filter(|access| access.argument == Some(argument) && access.mode.reads());
+            let Some(read) = reads.max_by_key(|access| (access.line == Some(line), access.assurance)) else { continue };
+            // The order of the accesses through two arguments is not known.
+            let is_alias =
+                |other: &Access| other.argument != read.argument && root(other) == root(read) && other.mode.writes();
+            if !command.accesses.iter().any(is_alias) {
+                self.note_read(context, command, Access { mode: Mode::Read, line: Some(line), ..*read });
+            }
         }
     }
 

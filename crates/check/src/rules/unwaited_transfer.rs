@@ -40,7 +40,7 @@ fn check_creation(context: &mut Context<'_>, history: &mut History, call: &Brief
         return;
     }
     let region = Region::bytes(mem.host_ptr, mem.size_bytes);
-    let access = Access { target: Target::Host, region, mode: Mode::Read, certain: true, argument: None };
+    let access = Access::exact(Target::Host, region, Mode::Read);
     let hazards = history.probe(model, context.order, mem.process, None, &access);
     for earlier in hazards
         .into_iter()
@@ -57,7 +57,7 @@ fn check_creation(context: &mut Context<'_>, history: &mut History, call: &Brief
             fix: wait_for(model, &earlier.command, "first"),
             notes: vec![no_wait_covers(model, &earlier.command)],
             sites: vec![
-                words::call(call.at, format!("makes {} from {}", model.label(object), words::bytes(model, &access))),
+                words::call(call.at, format!("makes {} from {}", model.label(object), model.describe_bytes(&access))),
                 words::side(model, &earlier),
             ],
             ..Wording::default()

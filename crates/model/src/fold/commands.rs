@@ -14,8 +14,13 @@ use crate::*;
 type Place = Option<(Target, Region)>;
 
 impl Model {
-    pub(super) fn enqueue(&self, call: &Call, args: &Args<'_>) -> Action {
+    pub(super) fn enqueue(&mut self, call: &Call, args: &Args<'_>) -> Action {
         let (Some(Object::Queue(queue)), Some(id)) = (call.subject, call.command_id) else { return Action::None };
+        if matches!(args.api, Api::clEnqueueNDRangeKernel | Api::clEnqueueTask)
+            && let Some(Object::Kernel(kernel)) = self.resolve(call.process, args.values[1].handle())
+        {
+            self.read_code(kernel);
+        }
         let mut reader = Reader { model: self, process: call.process, args, accesses: SmallVec::new() };
         let operation = reader.operation();
         let mut command = Command {
@@ -120,11 +125,14 @@ impl Reader<'_> {
                 _ => Operation::NativeKernel,
             },
             clEnqueueNativeKernel => {
-                self.whole_objects(5, Mode::ReadWrite, false);
+                self.whole_objects(5, Mode::ReadWrite);
+                self.accesses
+                    .iter_mut()
+                    .for_each(|access| (access.assurance, access.is_whole) = (Assurance::Maybe, true));
                 Operation::NativeKernel
             }
             clEnqueueMigrateMemObjects => {
-                self.whole_objects(2, migration_mode(int(3)), true);
+                self.whole_objects(2, migration_mode(int(3)));
                 Operation::Migrate
             }
             clEnqueueSVMMigrateMem => {
@@ -141,15 +149,15 @@ impl Reader<'_> {
         }
     }
 
-    fn touch(&mut self, place: Place, mode: Mode, certain: bool) {
+    fn touch(&mut self, place: Place, mode: Mode) {
         if let Some((target, region)) = place.filter(|(_, region)| !region.is_empty()) {
-            self.accesses.push(Access { target, region, mode, certain, argument: None });
+            self.accesses.push(Access::exact(target, region, mode));
         }
     }
 
     fn transfer(&mut self, from: Place, to: Place) -> Operation {
-        self.touch(from, Mode::Read, true);
-        self.touch(to, Mode::Write, true);
+        self.touch(from, Mode::Read);
+        self.touch(to, Mode::Write);
         Operation::Transfer { bytes: to.or(from).map_or(0, |(_, region)| region.byte_count()) }
     }
 
@@ -159,17 +167,17 @@ impl Reader<'_> {
         let for_writing = flags != CL_MAP_READ;
         let mapping = Mapping { mem: target.mem(), region, for_writing, pointer: pointer.map_or(0, Value::int) };
         if flags & CL_MAP_WRITE_INVALIDATE_REGION == 0 && target != Target::Host {
-            self.touch(place, Mode::Read, true);
+            self.touch(place, Mode::Read);
         }
-        self.touch(self.mapped_host_memory(&mapping), Mode::Write, true);
+        self.touch(self.mapped_host_memory(&mapping), Mode::Write);
         Operation::Map(mapping)
     }
 
     fn unmap(&mut self, mem: Option<MemId>, pointer: u64) -> Operation {
         let map = self.model.state.open_maps.get(&(self.process, mem, pointer)).and_then(|maps| maps.last());
         if let Some(mapping) = map.and_then(|map| map.mapping()).filter(|mapping| mapping.for_writing) {
-            self.touch(self.mapped_host_memory(mapping), Mode::Read, true);
-            self.touch(mem.map(|mem| (Target::Mem(mem), mapping.region)), Mode::Write, true);
+            self.touch(self.mapped_host_memory(mapping), Mode::Read);
+            self.touch(mem.map(|mem| (Target::Mem(mem), mapping.region)), Mode::Write);
         }
         Operation::Unmap(map.cloned())
     }
@@ -181,10 +189,10 @@ impl Reader<'_> {
             .then(|| (Target::Host, Region::bytes(mapping.pointer, mapping.region.byte_count())))
     }
 
-    fn whole_objects(&mut self, list: usize, mode: Mode, certain: bool) {
+    fn whole_objects(&mut self, list: usize, mode: Mode) {
         for handle in self.args.values[list].handles() {
             let mem = self.model.mem(self.process, handle);
-            self.touch(mem.map(|mem| (Target::Mem(mem), self.model.mems[mem].extent())), mode, certain);
+            self.touch(mem.map(|mem| (Target::Mem(mem), self.model.mems[mem].extent())), mode);
         }
     }
 
@@ -194,7 +202,7 @@ impl Reader<'_> {
             let place = self.model.svm_at(self.process, address).map(|(mem, offset)| {
                 (Target::Mem(mem), if size == 0 { self.model.mems[mem].extent() } else { Region::bytes(offset, size) })
             });
-            self.touch(place, mode, true);
+            self.touch(place, mode);
         }
     }
 

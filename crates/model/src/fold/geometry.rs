@@ -46,6 +46,15 @@ impl Layout {
 }
 
 impl Mem {
+    pub(crate) fn image_argument(&self) -> Option<clscope_access::Argument<'static>> {
+        let Layout { element_bytes, size, row_pitch, slice_pitch, .. } = Layout::of(self)?;
+        Some(clscope_access::Argument::Image {
+            bytes: self.size_bytes,
+            size,
+            pitches: [element_bytes, row_pitch, slice_pitch],
+        })
+    }
+
     /// The coordinates of the pixel that holds a byte of its root. `None` unless it is an image.
     pub fn pixel_at(&self, byte: u64) -> Option<Vec<u64>> {
         let layout = Layout::of(self)?;

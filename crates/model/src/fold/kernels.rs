@@ -9,6 +9,8 @@ use crate::*;
 
 /// More arguments than any device takes. It bounds what a false index can allocate.
 const MAX_ARGUMENTS: u64 = 1 << 13;
+/// The programs that are kept parsed, for their other kernels. One can take tens of megabytes.
+const MAX_PARSED_PROGRAMS: usize = 8;
 
 impl Model {
     pub(super) fn add_kernel(&mut self, origin: Origin, kernel: &trace::Kernel) -> Object {
@@ -17,27 +19,20 @@ impl Model {
             Some(Object::Program(program)) => Some(program),
             _ => (kernel.program != 0).then(|| self.program(process, kernel.program)),
         };
-        let content = program.map(|program| &self.programs[program]);
-        let (fingerprint, options) =
-            content.map(|program| (program.fingerprint, program.options.clone())).unwrap_or_default();
-        let function =
-            *self.state.function_ids.entry((kernel.name.clone(), fingerprint, options)).or_insert_with(|| {
-                let clean = |parameter: &KernelParameter| KernelParameter {
-                    name: printable(&parameter.name),
-                    type_name: printable(&parameter.type_name),
-                    ..*parameter
-                };
-                let source =
-                    content.and_then(|program| program.source.as_ref()).filter(|_| kernel.parameters.contains(&None));
-                let declared =
-                    source.and_then(|source| declaration::parameters(source, &kernel.name, kernel.parameters.len()));
-                let parameters = declared.as_ref().unwrap_or(&kernel.parameters).iter();
-                let parameters = parameters.map(|parameter| parameter.as_ref().map(clean)).collect();
-                self.functions.push(Function { name: printable(&kernel.name), program, parameters })
-            });
+        let fingerprint = program.map_or(0, |program| self.programs[program].fingerprint);
+        let function = *self.state.function_ids.entry((kernel.name.clone(), fingerprint)).or_insert_with(|| {
+            let clean = |parameter: &KernelParameter| KernelParameter {
+                name: printable(&parameter.name),
+                type_name: printable(&parameter.type_name),
+                ..*parameter
+            };
+            let parameters = kernel.parameters.iter().map(|parameter| parameter.as_ref().map(clean)).collect();
+            self.functions.push(Function { name: printable(&kernel.name), program, parameters, code: None })
+        });
         let arguments = vec![Argument::Unset; kernel.parameters.len().min(MAX_ARGUMENTS as usize)];
         Object::Kernel(self.kernels.push(Kernel {
             function,
+            program,
             arguments,
             indirect: Vec::new(),
             samplers: Vec::new(),
@@ -46,6 +41,9 @@ impl Model {
     }
 
     pub(super) fn set_argument(&mut self, call: &mut Call, kernel: KernelId, args: &Args<'_>) -> Option<Action> {
+        if self.functions[self.kernels[kernel].function].takes_memory(args.int(1) as usize).is_none() {
+            self.read_code(kernel);
+        }
         let allocation = |address| self.svm_at(call.process, address).map(|(mem, _)| mem);
         if call.at.api == Api::clSetKernelExecInfo {
             if args.int(1) == u64::from(CL_KERNEL_EXEC_INFO_SVM_PTRS) {
@@ -90,36 +88,49 @@ impl Model {
         }
     }
 
-    pub(super) fn launch(&self, kernel: KernelId, args: &Args<'_>, accesses: &mut SmallVec<[Access; 2]>) -> Launch {
-        let Kernel { function, arguments, indirect, .. } = &self.kernels[kernel];
-        let is_task = args.api == Api::clEnqueueTask;
-        let has_list = |index: usize| !is_task && matches!(args.values[index], Value::Ints(_));
-        let launch = Launch {
-            kernel,
-            function: *function,
-            dimensions: if is_task { 1 } else { args.int(2).clamp(1, 3) as usize },
-            offset: if is_task { [0; 3] } else { args.triple(3, 0) },
-            global: if is_task { [1; 3] } else { args.triple(4, has_list(4).into()) },
-            local: has_list(5).then(|| args.triple(5, 1)),
-            arguments: arguments.clone(),
+    /// Analyses a kernel's code, unless that has been done.
+    pub(super) fn read_code(&mut self, kernel: KernelId) {
+        let Kernel { function, program, .. } = self.kernels[kernel];
+        let (function, program) = (&mut self.functions[function], program.map(|program| &self.programs[program]));
+        let Some(program) = program.filter(|program| function.code.is_none() && !program.code.is_empty()) else {
+            return;
         };
-        if launch.global.contains(&0) {
-            return launch;
-        }
-        let direct = arguments.iter().enumerate().filter_map(|(index, argument)| Some((Some(index), argument.mem()?)));
-        for (index, id) in direct.chain(indirect.iter().map(|&mem| (None, mem))) {
-            let mem = &self.mems[id];
-            // To break an object's flags is undefined, so a kernel is taken to keep to them.
-            let mode = match index.map_or(Mode::ReadWrite, |index| self.functions[*function].allowed_access(index)) {
-                Mode::ReadWrite if mem.flags & CL_MEM_READ_ONLY != 0 => Mode::Read,
-                Mode::ReadWrite if mem.flags & CL_MEM_WRITE_ONLY != 0 => Mode::Write,
-                mode => mode,
-            };
-            if mem.kind != MemKind::Pipe {
-                let argument = index.map(|index| index as u16);
-                accesses.push(Access { target: Target::Mem(id), region: mem.extent(), mode, certain: false, argument });
+        let parsed = &mut self.state.parsed_programs;
+        let known = parsed.iter().position(|(fingerprint, _)| *fingerprint == program.fingerprint);
+        let entry = known.and_then(|at| parsed.remove(at));
+        let entry = entry.unwrap_or_else(|| (program.fingerprint, clscope_access::Program::new(program.code.clone())));
+        function.set_code(entry.1.kernel(&function.name));
+        parsed.push_front(entry);
+        parsed.truncate(MAX_PARSED_PROGRAMS);
+    }
+
+    pub(super) fn launch(&self, kernel: KernelId, args: &Args<'_>, accesses: &mut SmallVec<[Access; 2]>) -> Launch {
+        let &Kernel { function, ref arguments, ref indirect, .. } = &self.kernels[kernel];
+        let range = if args.api == Api::clEnqueueTask {
+            NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) }
+        } else {
+            let has_list = |index: usize| matches!(args.values[index], Value::Ints(_));
+            NdRange {
+                dimensions: args.int(2).clamp(1, 3) as usize,
+                offset: args.triple(3, 0),
+                global: args.triple(4, has_list(4).into()),
+                local: has_list(5).then(|| args.triple(5, 1)),
             }
+        };
+        let footprint = self.footprint(function, &range, arguments);
+        if !range.global.contains(&0) {
+            self.argument_accesses(function, arguments, footprint.as_deref(), accesses);
+            accesses.extend(
+                indirect.iter().filter_map(|&mem| self.assumed_access(mem, self.indirect_mode(function)?, None)),
+            );
         }
-        launch
+        Launch { kernel, function, range, arguments: arguments.clone(), footprint }
+    }
+
+    /// What a kernel may do with the allocations that it is not given as arguments.
+    fn indirect_mode(&self, function: FunctionId) -> Option<Mode> {
+        let code = self.functions[function].code.as_ref().filter(|code| code.failure.is_none());
+        let may = |direction| code.is_none_or(|code| code.is_indirect(direction) || code.has_escapes());
+        Mode::of(may(Direction::Read), may(Direction::Write))
     }
 }

@@ -8,7 +8,7 @@ mod kernels;
 mod programs;
 mod recipe;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use clscope_trace::api::{Role, Type};
@@ -47,7 +47,9 @@ pub(crate) struct State {
     freed_svm: FxHashMap<(ProcessId, u64), MemId>,
     /// Maps that no unmap has been enqueued for, by object and pointer. Two maps can return one pointer.
     open_maps: FxHashMap<(ProcessId, Option<MemId>, u64), Vec<Arc<Command>>>,
-    function_ids: FxHashMap<(String, u64, String), FunctionId>,
+    function_ids: FxHashMap<(String, u64), FunctionId>,
+    /// By fingerprint, the last used first.
+    parsed_programs: VecDeque<(u64, clscope_access::Program)>,
     clocks: Table<DeviceId, DeviceClock>,
     queue_ends: Table<QueueId, QueueEnd>,
     scratch: Vec<u8>,

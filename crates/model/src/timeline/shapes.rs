@@ -64,7 +64,7 @@ impl Work {
 
     fn of(command: &Command) -> Self {
         match &command.operation {
-            &Operation::Launch(Launch { function, dimensions, global, local, .. }) => {
+            &Operation::Launch(Launch { function, range: NdRange { dimensions, global, local, .. }, .. }) => {
                 Self::Launch { function, dimensions, global, local }
             }
             &Operation::Transfer { bytes } => Self::Transfer { bytes },
@@ -89,6 +89,8 @@ pub struct Shape {
     pub accesses: Vec<(MemId, Mode)>,
     /// With values and addresses zeroed, since those change from launch to launch.
     arguments: Vec<Argument>,
+    /// A launch's global offset, which follows its values, is not 0.
+    has_offset: bool,
 }
 
 pub(super) struct Entry {
@@ -128,7 +130,11 @@ impl Shapes {
         arguments.extend(command.launch().into_iter().flat_map(|launch| &launch.arguments).cloned());
         arguments.iter_mut().for_each(|argument| self.take_value(argument));
 
-        let shape = Shape { api: command.call.api, work: Work::of(command), accesses, arguments };
+        let offset = command.launch().map(|launch| launch.range.offset).filter(|&offset| offset != [0; 3]);
+        offset.into_iter().flatten().for_each(|offset| self.values.push(offset as i64));
+
+        let shape =
+            Shape { api: command.call.api, work: Work::of(command), accesses, arguments, has_offset: offset.is_some() };
         if let Some(&id) = self.ids.get(&shape) {
             self.spare = (shape.accesses, shape.arguments);
             return (id, first_value);
@@ -180,6 +186,21 @@ impl Timeline {
 
     /// The kernel's arguments as they were at this launch.
     pub fn kernel_arguments(&self, command: CommandId) -> Vec<Argument> {
+        self.arguments_and_offset(command).0
+    }
+
+    /// What a launch does through its arguments. It is worked out again, since it can differ for each launch.
+    pub fn kernel_accesses(&self, model: &Model, command: CommandId) -> Vec<Access> {
+        let mut accesses = Vec::new();
+        if let Work::Launch { function, dimensions, global, local } = self.shape(command).work {
+            let (arguments, offset) = self.arguments_and_offset(command);
+            let footprint = model.footprint(function, &NdRange { dimensions, offset, global, local }, &arguments);
+            model.argument_accesses(function, &arguments, footprint.as_deref(), &mut accesses);
+        }
+        accesses
+    }
+
+    fn arguments_and_offset(&self, command: CommandId) -> (Vec<Argument>, [u64; 3]) {
         let mut words = (self.commands.values(command)..).map(|index| self.shapes.values.get(index));
         let mut arguments = self.shape(command).arguments.clone();
         for argument in &mut arguments {
@@ -193,6 +214,7 @@ impl Timeline {
                 _ => {}
             }
         }
-        arguments
+        let mut offset = words.take(if self.shape(command).has_offset { 3 } else { 0 });
+        (arguments, [(); 3].map(|()| offset.next().unwrap_or(0) as u64))
     }
 }

@@ -41,12 +41,7 @@ pub fn show(ui: &mut Ui, scene: &Scene<'_>, finding: &Finding) {
     for (index, (site, access)) in sides.iter().enumerate() {
         let (ys, span) = (Rangef::new(line(index), line(index) + BAR_HEIGHT), access.region.span());
         let who = site.command.map_or(site.call.api.name().to_owned(), |id| names::command(scene.trace, id));
-        let verb = match (access.certain, access.mode.writes()) {
-            (true, _) => names::mode(access.mode),
-            (false, true) => "may write",
-            (false, false) => "may read",
-        };
-        let label = format!("{who} {verb}");
+        let label = format!("{who} {}", access.verb());
         paint_text(
             &painter,
             pos2(rect.left(), ys.center()),

@@ -139,7 +139,7 @@ fn caveats(ui: &mut Ui, scene: &Scene<'_>) {
 
 fn sites(ui: &mut Ui, scene: &mut Scene<'_>, finding: &Finding) {
     let model = &scene.trace.model;
-    for (index, Evidence { call, label, .. }) in finding.sites.iter().enumerate() {
+    for (index, evidence @ Evidence { call, label, .. }) in finding.sites.iter().enumerate() {
         ui.horizontal_wrapped(|ui| {
             ui.spacing_mut().item_spacing.x = 4.0;
             if let Some(site) = call.site {
@@ -150,9 +150,16 @@ fn sites(ui: &mut Ui, scene: &mut Scene<'_>, finding: &Finding) {
             }
             ui.label(prose(label, 13.0, scene.palette.text));
         });
+        let color = if index < 2 { scene.palette.finding } else { scene.palette.accent };
         if let Some(site) = call.site {
-            let color = if index < 2 { scene.palette.finding } else { scene.palette.accent };
             source::excerpt(ui, model, site, 2, color);
+        }
+        if let Some((line, label)) = evidence.kernel_line(model).zip(evidence.kernel_line_label(model)) {
+            ui.horizontal_wrapped(|ui| {
+                ui.strong(format!("{}:{}", evidence.kernel_file(model).unwrap_or_default(), line.number));
+                ui.label(prose(&label, 13.0, scene.palette.text));
+            });
+            source::kernel_line(ui, line, color);
         }
         ui.add_space(4.0);
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clscope_model::{Model, Program, SiteId, text};
+use clscope_model::{Line, Model, Program, SiteId, text};
 use egui::{Color32, Frame, Label, RichText, ScrollArea, Ui};
 
 use super::fields;
@@ -20,12 +20,22 @@ pub fn excerpt(ui: &mut Ui, model: &Model, site: SiteId, context: u32, color: Co
     let Some(indent) = filled.map(|(_, line)| line.len() - line.trim_start_matches(' ').len()).min() else { return };
     code_frame(ui, |ui| {
         for (number, line) in &lines {
-            let tint = (*number == u64::from(frame.line)).then(|| color.gamma_multiply(0.2));
-            Frame::NONE.fill(tint.unwrap_or_default()).show(ui, |ui| {
-                ui.take_available_width();
-                code_line(ui, *number, line.get(indent..).unwrap_or_default(), tint.is_some());
-            });
+            let color = Some(color).filter(|_| *number == u64::from(frame.line));
+            marked_line(ui, *number, line.get(indent..).unwrap_or_default(), color);
         }
+    });
+}
+
+pub fn kernel_line(ui: &mut Ui, line: &Line, color: Color32) {
+    if !line.text.trim().is_empty() {
+        code_frame(ui, |ui| marked_line(ui, line.number.into(), line.text.trim(), Some(color)));
+    }
+}
+
+fn marked_line(ui: &mut Ui, number: u64, line: &str, color: Option<Color32>) {
+    Frame::NONE.fill(color.unwrap_or_default().gamma_multiply(0.2)).show(ui, |ui| {
+        ui.take_available_width();
+        code_line(ui, number, line, color.is_some());
     });
 }
 
@@ -57,7 +67,7 @@ pub struct SourceView {
 impl SourceView {
     /// Opens at the definition of `kernel`.
     pub fn show(&mut self, ui: &mut Ui, program: &Program, kernel: &str) {
-        fields::section(ui, "Kernel source", false, |ui| match &program.source {
+        fields::section(ui, "Kernel source", false, |ui| match program.source_of(kernel) {
             Some(source) => self.source(ui, source, kernel),
             None => _ = ui.weak("The program was not made from source."),
         });

@@ -41,7 +41,10 @@ impl Attempt {
                 _ => ints(&["size", "arg_index"]).pop().unwrap_or(0),
             },
             starts: [ints(&["offset", "dst_offset", "origin", "buffer_origin", "dst_origin"]), ints(&["ptr"])],
-            sizes: call.command().and_then(|command| command.launch()).map(|launch| (launch.global, launch.local)),
+            sizes: call
+                .command()
+                .and_then(|command| command.launch())
+                .map(|launch| (launch.range.global, launch.range.local)),
         }
     }
 

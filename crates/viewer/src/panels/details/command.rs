@@ -83,6 +83,7 @@ pub fn stage_durations(trace: &Trace, id: CommandId) -> Vec<(Stage, String)> {
 
 fn kernel_arguments(ui: &mut Ui, scene: &mut Scene<'_>, id: CommandId, function: FunctionId) {
     let Trace { model, timeline, .. } = scene.trace;
+    let accesses = timeline.kernel_accesses(model, id);
     for (index, argument) in timeline.kernel_arguments(id).iter().enumerate().take(256) {
         let (name, value) =
             (model.functions[function].parameter_name(index), model.describe_argument(function, index, argument));
@@ -90,13 +91,24 @@ fn kernel_arguments(ui: &mut Ui, scene: &mut Scene<'_>, id: CommandId, function:
             fields::text(ui, &name, value);
             continue;
         };
+        let own: Vec<_> = accesses.iter().filter(|access| access.argument == Some(index as u16)).collect();
         fields::row(ui, &name, |ui| {
-            ui.horizontal_wrapped(|ui| {
+            ui.vertical(|ui| {
                 if ui.link(value).clicked() {
                     scene.go_to(Item::Object(Object::Mem(mem)));
                 }
-                if let Some((_, mode)) = timeline.shape(id).accesses.iter().find(|(other, _)| *other == mem) {
-                    ui.weak(if mode.writes() { "may write" } else { "reads" });
+                if own.is_empty() {
+                    ui.weak("not touched by this launch");
+                }
+                for access in own {
+                    let line = access.line.and_then(|line| model.functions[function].line(line));
+                    let source = line.map(|line| format!("Line {}: {}", line.number, line.text.trim()));
+                    let label = ui.weak(format!("{} {}", access.verb(), model.describe_bytes(access)));
+                    if let Some(hint) =
+                        source.or(model.functions[function].why_unknown(index).map(|why| names::sentence(&why)))
+                    {
+                        label.on_hover_text(hint);
+                    }
                 }
             });
         });

@@ -1,0 +1,143 @@
+//! What each instruction does to formulas.
+
+use std::rc::Rc;
+
+use super::state::State;
+use super::terms::Node;
+use super::values::{Contents, Root, Roots, Scalar, Value};
+use super::{Frame, Run};
+use crate::code::Location;
+use crate::ir::{Instruction, Operator, Register, Shape, Sign};
+
+impl Run<'_> {
+    fn value(&mut self, frame: &Frame<'_>, register: Register) -> Value {
+        let value = frame.registers.get(register.0 as usize).cloned().flatten();
+        value.unwrap_or_else(|| Value::unknown(&mut self.summary.terms, Roots::default(), Shape::Scalar(64)))
+    }
+
+    pub(super) fn scalar(&mut self, frame: &Frame<'_>, register: Register) -> Scalar {
+        match self.value(frame, register) {
+            Value::Scalar(scalar) => scalar,
+            other => Scalar { term: self.summary.terms.unknown(64), roots: other.roots() },
+        }
+    }
+
+    fn roots(&mut self, frame: &Frame<'_>, registers: &[Register]) -> Roots {
+        registers.iter().fold(Roots::default(), |roots, &register| roots.with(&self.value(frame, register).roots()))
+    }
+
+    /// Gives its result, or `None` if it is a call that never returns.
+    pub(super) fn instruction(
+        &mut self,
+        frame: &Frame<'_>,
+        state: &mut State,
+        instruction: &Instruction,
+        location: Location,
+    ) -> Result<Option<Value>, String> {
+        let at = (frame.unit, location);
+        Ok(Some(match *instruction {
+            Instruction::Load { address, shape } => {
+                let address = self.scalar(frame, address);
+                self.load(state, &address, shape, at)
+            }
+            Instruction::Store { address, value, shape } => {
+                let (address, mut value) = (self.scalar(frame, address), self.value(frame, value));
+                let terms = &mut self.summary.terms;
+                if value.shape(terms) != shape {
+                    value = value.contents(terms).read(terms, 0, shape);
+                }
+                self.store(state, &address, &value, at);
+                value
+            }
+            Instruction::Pixel { image, ref coordinates, direction } => {
+                let image = self.scalar(frame, image);
+                let coordinates: Vec<_> =
+                    coordinates.iter().map(|&register| self.scalar(frame, register).term).collect();
+                self.pixel(state, &image, &coordinates, direction, at);
+                Value::Scalar(image)
+            }
+            Instruction::Call { ref name, ref arguments, result } => {
+                let arguments = arguments.iter().map(|&register| self.value(frame, register)).collect();
+                return self.call(frame.unit, state, name, arguments, result);
+            }
+            Instruction::Escape(ref operands, shape) => {
+                let roots = self.roots(frame, operands);
+                let reach = self.reach(state, roots);
+                self.give_away(state, &reach, shape, "it is passed to an operation that is not followed")
+            }
+            _ => self.compute(frame, instruction),
+        }))
+    }
+
+    /// The instructions that touch no memory.
+    fn compute(&mut self, frame: &Frame<'_>, instruction: &Instruction) -> Value {
+        let plain = |term| Value::scalar(term, Roots::default());
+        match *instruction {
+            Instruction::Constant { value, bits } => plain(self.summary.terms.constant(value, bits)),
+            Instruction::Mix(ref operands, shape) => {
+                let roots = self.roots(frame, operands);
+                Value::unknown(&mut self.summary.terms, roots, shape)
+            }
+            Instruction::Binary(operator, a, b) => {
+                let (a, b) = (self.scalar(frame, a), self.scalar(frame, b));
+                let term = self.summary.terms.binary(operator, a.term, b.term);
+                if self.summary.terms.bits(term) == 1 {
+                    plain(term)
+                } else {
+                    Value::scalar(term, a.roots.with(&b.roots))
+                }
+            }
+            Instruction::Distance(a, b) => {
+                let (a, b) = (self.scalar(frame, a), self.scalar(frame, b));
+                let term = self.summary.terms.binary(Operator::Subtract, a.term, b.term);
+                let cancels = a.roots == b.roots && a.roots.list().len() == 1;
+                if cancels { plain(term) } else { Value::scalar(term, a.roots.with(&b.roots)) }
+            }
+            Instruction::Resize { value, sign, bits } => {
+                let Scalar { term, roots } = self.scalar(frame, value);
+                Value::scalar(self.summary.terms.resize(term, sign, bits), roots)
+            }
+            Instruction::FloatResize { value, bits } => {
+                let Scalar { term, roots } = self.scalar(frame, value);
+                Value::scalar(self.summary.terms.make(Node::FloatResize(term), bits), roots)
+            }
+            Instruction::Select { condition, then, otherwise } => {
+                let condition = self.scalar(frame, condition).term;
+                let (then, otherwise) = (self.value(frame, then), self.value(frame, otherwise));
+                let terms = &mut self.summary.terms;
+                let (condition, shape) = (terms.resize(condition, Sign::Unsigned, 1), then.shape(terms));
+                let (then, otherwise) = (then.contents(terms), otherwise.contents(terms));
+                Contents::select(terms, condition, &then, &otherwise).read(terms, 0, shape)
+            }
+            Instruction::Pointer(value) => {
+                let Scalar { term, roots } = self.scalar(frame, value);
+                let is_foreign = roots.is_empty() && self.summary.terms.as_constant(term) != Some(0);
+                Value::scalar(term, if is_foreign { Roots::of(Root::Foreign) } else { roots })
+            }
+            Instruction::Address(slot) => self.address_of(frame.base + slot.0 as usize),
+            Instruction::WorkItem { what, dimension, bits } => {
+                let dimension = self.scalar(frame, dimension).term;
+                plain(self.summary.terms.make(Node::WorkItem(what, dimension), bits))
+            }
+            Instruction::ImageSize { image, axis } => plain(match self.scalar(frame, image).roots.list() {
+                &[Root::Argument(index)] => self.summary.terms.make(Node::ImageSize { index, axis }, 32),
+                _ => self.summary.terms.unknown(32),
+            }),
+            Instruction::Extract { value, offset, shape } => {
+                self.value(frame, value).contents(&self.summary.terms).read(&mut self.summary.terms, offset, shape)
+            }
+            Instruction::Insert { into, offset, part } => {
+                let (into, part) = (self.value(frame, into), self.value(frame, part));
+                let terms = &mut self.summary.terms;
+                let (mut contents, shape) = (into.contents(terms), into.shape(terms));
+                Rc::make_mut(&mut contents).write(terms, offset, &part);
+                contents.read(terms, 0, shape)
+            }
+            _ => Value::unknown(
+                &mut self.summary.terms,
+                Roots::of(Root::Elsewhere),
+                Shape::Scalar(self.summary.address_bits),
+            ),
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Runs a loop's body for an iteration that could be any, and finds the variables that count.
+
+use std::rc::Rc;
+
+use super::flow::Loop;
+use super::state::State;
+use super::terms::{Node, Symbol};
+use super::values::{Cell, Contents, Holds, Roots, Scalar};
+use super::{Carried, Frame, Run};
+
+impl Run<'_> {
+    pub(super) fn repeat(&mut self, frame: &mut Frame<'_>, body: &Loop) -> Result<(), String> {
+        let Some(mut head) = self.arrive(frame, body.header) else { return Ok(()) };
+        let (symbol, outside) = (self.summary.terms.symbol(), head.path.len());
+        head.path.push(self.summary.terms.make(Node::Iterates(symbol), 1));
+        // Starting from what is plainly assigned saves a pass, and so a factor of two for each level of nesting.
+        for slot in &body.assigned {
+            for cell in &mut Rc::make_mut(&mut head.objects[frame.base + slot.0 as usize]).cells {
+                if let (0, Holds::Scalar(scalar)) = (cell.bytes.start, &mut cell.holds) {
+                    self.carry(symbol, scalar);
+                }
+            }
+        }
+        let earlier: Vec<_> = body.exits.iter().map(|exit| frame.arrivals.remove(exit).unwrap_or_default()).collect();
+
+        let (sites, mut lent) = (self.summary.sites.len(), self.lent.clone());
+        let end = loop {
+            frame.arrivals.insert(body.header, vec![head.clone()]);
+            self.parts(frame, &body.body)?;
+            let Some(end) = self.arrive(frame, body.header) else { break None };
+            if !self.widen(symbol, &mut head, &end) && lent == self.lent {
+                break Some(end);
+            }
+            lent = self.lent.clone();
+            self.summary.sites.truncate(sites);
+            body.exits.iter().for_each(|exit| _ = frame.arrivals.remove(exit));
+        };
+
+        let never = self.summary.terms.constant(0, 1);
+        let goes_on = end.as_ref().map_or(vec![never], |end| end.path[outside + 1..].to_vec());
+        self.summary.loops.insert(symbol, goes_on);
+        end.iter().for_each(|end| self.find_steps(symbol, &head, end));
+        self.leave(frame, body, outside);
+        body.exits.iter().zip(earlier).for_each(|(&exit, ways)| frame.arrivals.entry(exit).or_default().extend(ways));
+        Ok(())
+    }
+
+    fn carry(&mut self, of_loop: Symbol, scalar: &mut Scalar) {
+        let terms = &mut self.summary.terms;
+        let symbol = terms.symbol();
+        self.summary.carried.insert(symbol, Carried { of_loop, first: scalar.term, step: None });
+        scalar.term = terms.make(Node::Carried(symbol), terms.bits(scalar.term));
+    }
+
+    /// Makes `head` allow for what an iteration leaves behind. Says whether that changed it.
+    fn widen(&mut self, symbol: Symbol, head: &mut State, end: &State) -> bool {
+        let mut has_changed = false;
+        for (before, after) in head.objects.iter_mut().zip(&end.objects).filter(|(a, b)| !Rc::ptr_eq(a, b)) {
+            let mut wider = Contents::clone(before);
+            for cell in wider.cells.iter_mut().filter(|cell| after.cell(&cell.bytes) != Some(cell)) {
+                match &mut cell.holds {
+                    Holds::Scalar(scalar) => {
+                        scalar.roots = after.roots(&cell.bytes).with(&scalar.roots);
+                        if self.summary.terms.precedes(scalar.term, symbol) {
+                            self.carry(symbol, scalar);
+                        }
+                    }
+                    Holds::Argument { .. } => cell.holds = Holds::Unknown(Roots::default()),
+                    Holds::Unknown(_) => {}
+                }
+            }
+            for cell in &after.cells {
+                if let Some(roots) = cell.roots().filter(|roots| !wider.allows(&cell.bytes, roots)) {
+                    wider.blur(cell.bytes.clone(), roots);
+                }
+            }
+            if wider != **before {
+                (*before, has_changed) = (Rc::new(wider), true);
+            }
+        }
+        has_changed
+    }
+
+    fn find_steps(&mut self, of_loop: Symbol, head: &State, end: &State) {
+        let terms = &mut self.summary.terms;
+        for (before, after) in head.objects.iter().zip(&end.objects) {
+            for cell in &before.cells {
+                if let Holds::Scalar(first) = &cell.holds
+                    && let Node::Carried(symbol) = terms.node(first.term)
+                    && let Some(carried) = self.summary.carried.get_mut(&symbol).filter(|it| it.of_loop == of_loop)
+                    && let Some(Cell { holds: Holds::Scalar(next), .. }) = after.cell(&cell.bytes)
+                    && terms.bits(next.term) == terms.bits(first.term)
+                {
+                    carried.step = terms.step(first.term, next.term, of_loop);
+                }
+            }
+        }
+    }
+
+    /// A loop is taken to end. Which exit it takes is not known, but it takes one, so their conditions cancel.
+    fn leave(&mut self, frame: &mut Frame<'_>, body: &Loop, outside: usize) {
+        let ways: Vec<_> = body.exits.iter().filter_map(|&exit| Some((exit, self.arrive(frame, exit)?))).collect();
+        let (mut passed, count) = (Vec::new(), ways.len());
+        for (position, (exit, mut state)) in ways.into_iter().enumerate() {
+            state.path.truncate(outside);
+            state.path.extend(&passed);
+            if position + 1 < count {
+                let is_taken = self.summary.terms.unknown(1);
+                state.path.push(is_taken);
+                passed.push(self.summary.terms.not(is_taken));
+            }
+            frame.arrivals.insert(exit, vec![state]);
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! What one launch does to its arguments.
+
+use std::ops::Range;
+
+use crate::Region;
+pub use crate::ir::Direction;
+
+/// How sure it is that the bytes of a region are touched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Assurance {
+    /// They may be. No others are.
+    Maybe,
+    /// At least one is.
+    Some,
+    Every,
+}
+
+/// The arguments whose use is known are touched here and nowhere else.
+#[derive(Debug, Default, PartialEq)]
+pub struct Footprint {
+    pub touches: Vec<Touch>,
+    pub overruns: Vec<Overrun>,
+    /// The arguments that are surely read before the launch can have written them, each with a line that does so.
+    pub first_reads: Vec<(u16, u32)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Touch {
+    pub argument: u16,
+    /// Counted from the start of the buffer, image or allocation.
+    pub region: Region,
+    pub reads: bool,
+    pub writes: bool,
+    pub assurance: Assurance,
+    /// No range is known, so the region is the whole argument.
+    pub is_whole: bool,
+    /// Indexes [`crate::Kernel::lines`]. `None` where it is not known that the launch can make this access at all.
+    pub line: Option<u32>,
+}
+
+/// An access that surely reaches outside its argument.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Overrun {
+    pub argument: u16,
+    pub direction: Direction,
+    /// From its first byte to its last, counted as a [`Touch`]'s are.
+    pub bytes: Range<i128>,
+    pub line: u32,
+}

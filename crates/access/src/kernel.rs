@@ -1,0 +1,263 @@
+//! What is known of one kernel, and of each of its launches.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use crate::analysis::terms::Node;
+use crate::analysis::{Site, Summary};
+use crate::ir::{Direction, Parameter, WorkItem};
+use crate::launch::{Argument, Evaluator, Gatherer, Launch, Part};
+use crate::{Assurance, Footprint, Overrun, Touch};
+
+/// The distinct launches of one kernel whose footprints are kept.
+const MAX_CACHED: usize = 1024;
+const NO_LINE: u32 = u32::MAX;
+
+/// What any launch can do through an argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Usage {
+    None,
+    Read,
+    Write,
+    ReadWrite,
+    Unknown,
+}
+
+impl Usage {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::ReadWrite => "read-write",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+/// A line of a kernel's code.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Line {
+    /// Empty for the program's own source.
+    pub file: String,
+    /// Counts from 1. 0 is unknown.
+    pub number: u32,
+    /// Empty where the text is not at hand.
+    pub text: String,
+}
+
+#[derive(Default)]
+pub struct Kernel {
+    /// Empty where they are not known.
+    pub parameters: Vec<Parameter>,
+    pub lines: Vec<Line>,
+    /// Why its code could not be followed.
+    pub failure: Option<String>,
+    /// One for each text that the compiler may have seen.
+    readings: Vec<Reading>,
+    /// The arguments whose values decide a footprint.
+    inputs: FxHashSet<u16>,
+    uses_groups: bool,
+    cache: Mutex<FxHashMap<SmallVec<[u64; 24]>, Arc<Footprint>>>,
+}
+
+struct Reading {
+    summary: Summary,
+    /// For each site.
+    lines: Vec<u32>,
+}
+
+impl Kernel {
+    pub fn failed(cause: String) -> Self {
+        Self { failure: Some(cause), ..Self::default() }
+    }
+
+    pub(crate) fn add_reading(&mut self, summary: Summary, mut line_of: impl FnMut(&Site) -> Line) {
+        let mut indices = FxHashMap::default();
+        let lines = summary.sites.iter().map(|site| {
+            *indices.entry((site.unit, site.location)).or_insert_with(|| {
+                self.lines.push(line_of(site));
+                self.lines.len() as u32 - 1
+            })
+        });
+        let lines = lines.collect();
+
+        let mut pending: Vec<_> =
+            summary.sites.iter().flat_map(|site| site.path.iter().chain([&site.address])).copied().collect();
+        let mut seen = FxHashSet::default();
+        while let Some(term) = pending.pop() {
+            match summary.terms.node(term) {
+                _ if !seen.insert(term) => {}
+                Node::Argument { index, .. } => _ = self.inputs.insert(index),
+                Node::Iterates(symbol) => pending.extend(summary.loops.get(&symbol).into_iter().flatten()),
+                Node::Carried(symbol) => {
+                    pending.extend(summary.carried[&symbol].step.into_iter().chain([summary.carried[&symbol].first]))
+                }
+                node => {
+                    use WorkItem::*;
+                    self.uses_groups |= matches!(node, Node::WorkItem(LocalId | GroupId | LocalSize | NumGroups, _));
+                    pending.extend(node.operands());
+                }
+            }
+        }
+        self.readings.push(Reading { summary, lines });
+    }
+
+    fn summaries(&self) -> impl Iterator<Item = &Summary> {
+        self.readings.iter().map(|reading| &reading.summary)
+    }
+
+    /// Why it is not known what the kernel does with an argument. It reads on from the argument's name.
+    pub fn escape(&self, index: usize) -> Option<&str> {
+        self.summaries().find_map(|summary| summary.escaped.get(&u16::try_from(index).ok()?)).map(String::as_str)
+    }
+
+    pub fn has_escapes(&self) -> bool {
+        self.summaries().any(|summary| !summary.escaped.is_empty())
+    }
+
+    /// Whether it reads, or writes, through pointers that it finds in memory. They may point into any shared allocation.
+    pub fn is_indirect(&self, direction: Direction) -> bool {
+        self.summaries().any(|summary| summary.indirect.contains(&direction))
+    }
+
+    pub fn usage(&self, index: usize) -> Usage {
+        let mut uses = [Direction::Read, Direction::Write].into_iter().map(|direction| {
+            let is_it = |site: &Site| (usize::from(site.argument), site.direction) == (index, direction);
+            self.summaries().any(|summary| summary.sites.iter().any(is_it))
+        });
+        match (uses.next() == Some(true), uses.next() == Some(true)) {
+            _ if self.failure.is_some() || self.escape(index).is_some() => Usage::Unknown,
+            (_, false) if self.is_indirect(Direction::Write) => Usage::Unknown,
+            (false, false) if self.is_indirect(Direction::Read) => Usage::Unknown,
+            (_, true) if self.is_const_mixed_up(index) => Usage::Unknown,
+            (false, false) => Usage::None,
+            (true, false) => Usage::Read,
+            (false, true) => Usage::Write,
+            (true, true) => Usage::ReadWrite,
+        }
+    }
+
+    /// A `const` pointer that shares an array with others seems to be written wherever they are.
+    fn is_const_mixed_up(&self, index: usize) -> bool {
+        let mut sites = self.summaries().flat_map(|summary| &summary.sites);
+        self.parameters.get(index).is_some_and(|parameter| parameter.is_const)
+            && !sites
+                .any(|site| site.is_sole && (usize::from(site.argument), site.direction) == (index, Direction::Write))
+    }
+
+    /// It says nothing of an argument that escapes, nor of any where the code could not be followed.
+    pub fn footprint(&self, launch: &Launch<'_>) -> Arc<Footprint> {
+        let mut key = SmallVec::new();
+        key.extend(
+            [launch.offset, launch.global, launch.local.filter(|_| self.uses_groups).unwrap_or_default()]
+                .into_iter()
+                .flatten(),
+        );
+        key.push(launch.dimensions as u64);
+        for (argument, index) in launch.arguments.iter().zip(0..=u16::MAX) {
+            match *argument {
+                Argument::Value(bytes) if self.inputs.contains(&index) => {
+                    key.push(4 + bytes.len() as u64);
+                    key.extend(
+                        bytes.chunks(8).map(|word| word.iter().fold(0, |word, &byte| word << 8 | u64::from(byte))),
+                    );
+                }
+                Argument::Value(_) | Argument::Other => key.push(0),
+                Argument::Null => key.push(1),
+                Argument::Buffer { bytes, offset } => key.extend([2, bytes, offset]),
+                Argument::Image { bytes, size, pitches } => {
+                    key.extend([3, bytes].into_iter().chain(size).chain(pitches))
+                }
+            }
+        }
+        let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
+        if cache.len() >= MAX_CACHED {
+            cache.clear();
+        }
+        cache.entry(key).or_insert_with(|| Arc::new(self.evaluate(launch))).clone()
+    }
+
+    fn evaluate(&self, launch: &Launch<'_>) -> Footprint {
+        if launch.global.contains(&0) {
+            return Footprint::default();
+        }
+        let footprints = self.readings.iter().map(|reading| reading.evaluate(launch, self.uses_groups));
+        let mut footprint = footprints.reduce(either).unwrap_or_default();
+        footprint.touches.retain(|touch| self.escape(touch.argument.into()).is_none());
+        footprint
+    }
+}
+
+/// What holds whichever of two readings the compiler saw.
+fn either(mut all: Footprint, other: Footprint) -> Footprint {
+    let is_in = |touch: &Touch, list: &[Touch]| list.iter().any(|it| Touch { line: touch.line, ..*it } == *touch);
+    let doubted = |touch: &Touch| Touch { assurance: Assurance::Maybe, line: None, ..*touch };
+    let theirs: Vec<_> = other.touches.iter().filter(|touch| !is_in(touch, &all.touches)).map(doubted).collect();
+    all.touches.iter_mut().filter(|touch| !is_in(touch, &other.touches)).for_each(|touch| *touch = doubted(touch));
+    all.touches.extend(theirs);
+    all.overruns.retain(|mine| other.overruns.iter().any(|theirs| theirs.argument == mine.argument));
+    all.first_reads.retain(|mine| other.first_reads.iter().any(|theirs| theirs.0 == mine.0));
+    all
+}
+
+impl Reading {
+    fn evaluate(&self, launch: &Launch<'_>, uses_groups: bool) -> Footprint {
+        let mut evaluator = Evaluator::new(&self.summary, launch, uses_groups);
+        let mut footprint = Footprint::default();
+        for (given, argument) in launch.arguments.iter().zip(0..=u16::MAX) {
+            let Some(extent) = given.extent() else { continue };
+            let sites =
+                || self.summary.sites.iter().zip(&self.lines).filter(move |(site, _)| site.argument == argument);
+            let is_ever_written = sites().any(|(site, _)| site.direction == Direction::Write);
+            let mut gatherers = [(); 2].map(|()| Gatherer::new(extent.clone()));
+            let mut is_fresh = !self.summary.escaped.contains_key(&argument);
+            for (site, &line) in sites() {
+                let reach = evaluator.reach(site, &extent);
+                gatherers[site.direction as usize].add(&reach, if reach.is_guess { NO_LINE } else { line });
+                if site.direction == Direction::Write {
+                    is_fresh &= reach.may.is_empty();
+                } else if is_fresh && reach.is_sure && (!is_ever_written || evaluator.is_sure_at_once(site)) {
+                    footprint.first_reads.push((argument, line));
+                    is_fresh = false;
+                }
+                let span =
+                    reach.must.iter().map(|bytes| bytes.span()).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+                if let Some(span) = span.filter(|span| span.start < extent.start || span.end > extent.end) {
+                    let bytes = span.start - extent.start..span.end - extent.start;
+                    // A write is the worse, so it is the one to name.
+                    footprint.overruns.retain(|old| old.argument != argument || old.direction >= site.direction);
+                    if footprint.overruns.last().is_none_or(|old| old.argument != argument) {
+                        footprint.overruns.push(Overrun { argument, direction: site.direction, bytes, line });
+                    }
+                }
+            }
+
+            let touch = |part: Part, writes: bool| Touch {
+                argument,
+                region: part.bytes.region(-extent.start as u64),
+                reads: !writes,
+                writes,
+                assurance: part.assurance,
+                is_whole: part.assurance != Assurance::Every
+                    && part.bytes.span() == extent
+                    && part.bytes.byte_count() == extent.end - extent.start,
+                line: Some(part.line).filter(|&line| line != NO_LINE),
+            };
+            let ([reads, writes], first) = (gatherers, footprint.touches.len());
+            footprint.touches.extend(writes.finish().map(|part| touch(part, true)));
+            for read in reads.finish().map(|part| touch(part, false)) {
+                let is_twin = |write: &&mut Touch| {
+                    write.writes && (write.region, write.assurance) == (read.region, read.assurance)
+                };
+                match footprint.touches[first..].iter_mut().find(is_twin) {
+                    Some(write) => write.reads = true,
+                    None => footprint.touches.push(read),
+                }
+            }
+        }
+        footprint
+    }
+}

@@ -1,0 +1,168 @@
+//! Works out the bytes of one launch from a kernel's summary and the launch's sizes and arguments.
+
+mod case;
+mod gather;
+mod lattice;
+mod linear;
+mod loops;
+mod numbers;
+mod projection;
+mod space;
+
+use std::ops::Range;
+
+use self::case::{Case, Choices, Detail};
+pub use self::gather::{Gatherer, Part};
+pub use self::lattice::Lattice;
+use self::linear::Linear;
+use self::projection::project;
+use crate::analysis::{Site, Summary};
+use crate::ir::Sign;
+
+/// Formulas worked out for one launch. Past it, what is left may touch the whole of its argument.
+pub const MAX_STEPS: usize = 100_000;
+/// The cases of one access. Past it, the access is worked out again more coarsely.
+const MAX_CASES: usize = 96;
+
+/// A dimension past `dimensions` has an offset of 0 and sizes of 1.
+#[derive(Clone, Copy, Debug)]
+pub struct Launch<'a> {
+    pub dimensions: usize,
+    pub offset: [u64; 3],
+    pub global: [u64; 3],
+    pub local: Option<[u64; 3]>,
+    pub arguments: &'a [Argument<'a>],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Argument<'a> {
+    Value(&'a [u8]),
+    /// A buffer, or an allocation with a pointer `offset` bytes into it.
+    Buffer {
+        bytes: u64,
+        offset: u64,
+    },
+    /// Its size in pixels or layers along each coordinate, and the bytes from one to the next.
+    Image {
+        bytes: u64,
+        size: [u64; 3],
+        pitches: [u64; 3],
+    },
+    Null,
+    Other,
+}
+
+impl Argument<'_> {
+    /// The bytes that it may reach, counted from where it points.
+    pub(crate) fn extent(self) -> Option<Range<i128>> {
+        let (bytes, offset) = match self {
+            Self::Buffer { bytes, offset } => (bytes, offset),
+            Self::Image { bytes, .. } => (bytes, 0),
+            _ => return None,
+        };
+        Some(-i128::from(offset)..i128::from(bytes) - i128::from(offset))
+    }
+}
+
+/// What one access does in one launch. Its bytes may lie outside the argument.
+#[derive(Default)]
+pub struct Reach {
+    pub must: Vec<Lattice>,
+    pub may: Vec<Lattice>,
+    /// Some work-item makes the access.
+    pub is_sure: bool,
+    /// It may not even be an access that this launch can make: the limit on work was reached, or the address is one of
+    /// several that got mixed up.
+    pub is_guess: bool,
+}
+
+pub struct Evaluator<'a> {
+    case: Case<'a>,
+    uses_groups: bool,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(summary: &'a Summary, launch: &'a Launch<'a>, uses_groups: bool) -> Self {
+        Self { case: Case::new(summary, launch), uses_groups }
+    }
+
+    pub fn reach(&mut self, site: &Site, extent: &Range<i128>) -> Reach {
+        let found = [Detail::Full, Detail::Coarse].into_iter().find_map(|detail| self.reach_with(site, extent, detail));
+        let mut reach = found.unwrap_or_else(|| Reach {
+            may: vec![Lattice::dense(extent.clone())],
+            is_guess: true,
+            ..Reach::default()
+        });
+        reach.is_sure = !reach.must.is_empty() || (!reach.may.is_empty() && self.is_sure(site, Detail::Full));
+        reach
+    }
+
+    /// Whether a work-item makes the access before it has been round any loop.
+    pub fn is_sure_at_once(&mut self, site: &Site) -> bool {
+        self.is_sure(site, Detail::FirstIteration)
+    }
+
+    fn is_sure(&mut self, site: &Site, detail: Detail) -> bool {
+        let mut is_sure = false;
+        self.for_each_case(site, detail, |case| {
+            let has_point = || project(case.space.clone(), 0.into(), 1).is_some_and(|found| found.must.is_some());
+            is_sure = is_sure || (site.is_sole && !case.is_doubtful && has_point());
+        });
+        is_sure
+    }
+
+    /// False if there were too many.
+    fn for_each_case(&mut self, site: &Site, detail: Detail, mut visit: impl FnMut(&mut Case<'a>)) -> bool {
+        (self.case.detail, self.case.choices) = (detail, Choices::default());
+        for _ in 0..MAX_CASES {
+            if self.case.follow(&site.path, self.uses_groups) {
+                visit(&mut self.case);
+            }
+            // Each case also costs its projection, which is about that of so many formulas.
+            self.case.steps += 20;
+            if self.case.steps > MAX_STEPS {
+                return false;
+            }
+            if !self.case.choices.advance() {
+                return true;
+            }
+        }
+        false
+    }
+
+    fn reach_with(&mut self, site: &Site, extent: &Range<i128>, detail: Detail) -> Option<Reach> {
+        let bytes = match (site.bytes, self.case.launch.arguments[usize::from(site.argument)]) {
+            (Some(bytes), _) | (None, Argument::Image { pitches: [bytes, ..], .. }) => i128::from(bytes.max(1)),
+            _ => 1,
+        };
+        let mut reach = Reach::default();
+        let is_done = self.for_each_case(site, detail, |case| {
+            let Some(offset) = offset(case, site) else { return };
+            let is_located = offset.is_some();
+            let offset = offset.unwrap_or_default();
+            if let Some(found) = project(case.space.clone(), offset, bytes) {
+                reach.is_guess |= !is_located && !site.is_sole;
+                reach.must.extend(found.must.filter(|_| is_located && !case.is_doubtful));
+                reach.may.push(if is_located { found.may } else { Lattice::dense(extent.clone()) });
+            }
+        });
+        is_done.then_some(reach)
+    }
+}
+
+/// How far into the site's argument its address lies, if that is known. `None` if in this case it is no address of it.
+fn offset(case: &mut Case<'_>, site: &Site) -> Option<Option<Linear>> {
+    let (address, base) = (case.sum(site.address, Sign::Unsigned), case.base(site.argument));
+    let share = |base: &Linear| base.terms.first().map_or(0, |term| address.coefficient(term.0));
+    let others: Vec<_> = case.bases.iter().map(|(_, other)| other).filter(|other| **other != base).map(share).collect();
+    match (share(&base), others.iter().filter(|&&share| share != 0).count()) {
+        (1, 0) => {
+            let range = numbers::range_of(case.summary.address_bits.clamp(8, 64), Sign::Signed);
+            Some(case.wrap(address.add(-1, &base), range))
+        }
+        // It is another argument's, or an offset from a null pointer.
+        (0, 1) if others.contains(&1) && !address.terms.iter().any(|term| case.is_data(term.0)) => None,
+        (0, 0) if !case.space.is_vague(&address) => None,
+        _ => Some(None),
+    }
+}

@@ -1,0 +1,107 @@
+//! A built program, whose code is read when its first kernel is asked for.
+
+use std::sync::{Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::Library;
+use crate::code::{Code, File};
+use crate::ir::Unit;
+use crate::kernel::{Kernel, Line};
+use crate::{c, preprocess};
+
+/// The ways in which the units of a linked program may have been read together.
+const MAX_READINGS: usize = 64;
+const MAX_LINE_BYTES: usize = 400;
+
+pub struct Program {
+    code: Vec<Code>,
+    /// One for each text that the compiler may have seen.
+    libraries: Mutex<Option<Result<Vec<Library>, String>>>,
+}
+
+impl Program {
+    /// More than one unit are linked together.
+    pub fn new(code: Vec<Code>) -> Self {
+        Self { code, libraries: Mutex::new(None) }
+    }
+
+    pub fn kernel(&self, name: &str) -> Kernel {
+        let mut libraries = self.libraries.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kernel = Kernel::default();
+        let found = libraries.get_or_insert_with(|| link(&self.code)).as_mut().map_err(|cause| cause.clone());
+        kernel.failure = found.and_then(|libraries| analyse(&mut kernel, libraries, name)).err();
+        kernel
+    }
+}
+
+fn readings(code: &Code) -> Result<Vec<Box<dyn Fn() -> Result<Box<dyn Unit>, String> + '_>>, String> {
+    match code {
+        Code::Source(source) => Ok(preprocess::readings(source)?
+            .into_iter()
+            .map(|tokens| {
+                let tokens = std::sync::Arc::new(tokens);
+                Box::new(move || Ok(c::unit(tokens.clone(), source.device.address_bits))) as Box<dyn Fn() -> _>
+            })
+            .collect()),
+        Code::Il(_) => Err("it is SPIR-V".to_owned()),
+    }
+}
+
+fn link(code: &[Code]) -> Result<Vec<Library>, String> {
+    let units = code.iter().map(readings).collect::<Result<Vec<_>, _>>()?;
+    let count = units.iter().fold(1, |count: usize, readings| count.saturating_mul(readings.len()));
+    if count > MAX_READINGS {
+        return Err("it depends on too many macros that only its compiler knows".to_owned());
+    }
+    let library = |mut combination: usize| {
+        let units = units.iter().map(|readings| {
+            let reading = &readings[combination % readings.len()];
+            combination /= readings.len();
+            reading()
+        });
+        Ok(Library::new(units.collect::<Result<_, String>>()?))
+    };
+    (0..count).map(library).collect()
+}
+
+/// A reading that lacks the kernel is not the one that the compiler saw, since the kernel was made.
+fn analyse(kernel: &mut Kernel, libraries: &mut [Library], name: &str) -> Result<(), String> {
+    let mut summaries = Vec::new();
+    for library in libraries {
+        let mut declared =
+            library.units.iter().enumerate().filter_map(|(index, unit)| Some((index, unit.parameters(name)?)));
+        let Some((unit, parameters)) = declared.next() else { continue };
+        if !summaries.is_empty() && parameters != kernel.parameters {
+            kernel.parameters.clear();
+            return Err("its parameters depend on macros that only its compiler knows".to_owned());
+        }
+        kernel.parameters = parameters;
+        summaries.push((library.summarize(unit, name), &library.units));
+    }
+    if let Some(cause) = summaries.iter().find_map(|(summary, _)| summary.as_ref().err()) {
+        return Err(cause.clone());
+    }
+    if summaries.is_empty() {
+        return Err("its definition is not understood".to_owned());
+    }
+    for (summary, units) in summaries {
+        let mut split = FxHashMap::default();
+        kernel.add_reading(summary?, |site| {
+            let Some(File { name, text }) = units[site.unit].files().get(site.location.file as usize) else {
+                return Line::default();
+            };
+            let lines = split.entry((site.unit, site.location.file)).or_insert_with(|| lines(text));
+            let text = lines.get((site.location.line as usize).wrapping_sub(1)).copied().unwrap_or_default();
+            let text = String::from_utf8_lossy(&text[..text.len().min(MAX_LINE_BYTES)]).into_owned();
+            Line { file: name.clone(), number: site.location.line, text }
+        });
+    }
+    Ok(())
+}
+
+/// A compiler ends a line at LF, at CR LF, and at a lone CR.
+fn lines(text: &[u8]) -> Vec<&[u8]> {
+    let lines = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text).split(|&byte| byte == b'\n');
+    lines.flat_map(|line| line.strip_suffix(b"\r").unwrap_or(line).split(|&byte| byte == b'\r')).collect()
+}

@@ -1,0 +1,117 @@
+//! A kernel function: what the runtime says of its parameters, and what its code does with them.
+
+use clscope_access::{self as access, Line, Takes, Usage};
+use clscope_trace::KernelParameter;
+use clscope_trace::cl::*;
+
+use crate::text::printable;
+use crate::{Mode, ProgramId};
+
+pub struct Function {
+    pub name: String,
+    /// The first program that had it.
+    pub program: Option<ProgramId>,
+    pub parameters: Vec<Option<KernelParameter>>,
+    /// It is read when the function is first launched, if the trace has it.
+    pub code: Option<access::Kernel>,
+}
+
+impl Function {
+    /// The code describes the parameters that the runtime does not.
+    pub(crate) fn set_code(&mut self, mut code: access::Kernel) {
+        if code.parameters.len() != self.parameters.len() {
+            let failure = code.failure.or(Some("its parameters are not those that the runtime counts".to_owned()));
+            code = access::Kernel::failed(failure.unwrap_or_default());
+        }
+        for (known, declared) in self.parameters.iter_mut().zip(&code.parameters) {
+            known.get_or_insert_with(|| KernelParameter {
+                name: printable(&declared.name),
+                type_name: String::new(),
+                address_qualifier: match declared.takes {
+                    Takes::Memory | Takes::Image => CL_KERNEL_ARG_ADDRESS_GLOBAL,
+                    _ => CL_KERNEL_ARG_ADDRESS_PRIVATE,
+                },
+                access_qualifier: match declared.takes {
+                    Takes::Image if declared.is_const => CL_KERNEL_ARG_ACCESS_READ_ONLY,
+                    _ => CL_KERNEL_ARG_ACCESS_NONE,
+                },
+                type_qualifier: if declared.is_const { CL_KERNEL_ARG_TYPE_CONST } else { 0 },
+            });
+        }
+        for line in &mut code.lines {
+            (line.file, line.text) = (printable(&line.file), printable(&line.text));
+        }
+        self.code = Some(code);
+    }
+
+    pub fn parameter(&self, index: usize) -> Option<&KernelParameter> {
+        self.parameters.get(index)?.as_ref()
+    }
+
+    /// The parameter's name, or its index where none is known.
+    pub fn parameter_name(&self, index: usize) -> String {
+        let name = self.parameter(index).map(|parameter| &parameter.name).filter(|name| !name.is_empty());
+        name.cloned().unwrap_or_else(|| index.to_string())
+    }
+
+    /// Whether the parameter takes a buffer, an image or SVM. `None` where nothing describes it.
+    pub fn takes_memory(&self, index: usize) -> Option<bool> {
+        let qualifier = self.parameter(index)?.address_qualifier;
+        Some(matches!(qualifier, CL_KERNEL_ARG_ADDRESS_GLOBAL | CL_KERNEL_ARG_ADDRESS_CONSTANT))
+    }
+
+    /// The most that the kernel can do with an argument, going by its qualifiers. `const` can be cast away, so it does
+    /// not count for a pointer that is seen to escape.
+    pub fn allowed_access(&self, index: usize) -> Mode {
+        self.enforced_access(index).unwrap_or_else(|| {
+            let is_const = self.parameter(index).is_some_and(|it| it.type_qualifier & CL_KERNEL_ARG_TYPE_CONST != 0);
+            let escapes = self.code.as_ref().is_some_and(|code| code.escape(index).is_some());
+            if is_const && !escapes { Mode::Read } else { Mode::ReadWrite }
+        })
+    }
+
+    /// What the compiler holds the kernel to.
+    fn enforced_access(&self, index: usize) -> Option<Mode> {
+        let parameter = self.parameter(index)?;
+        match (parameter.access_qualifier, parameter.address_qualifier) {
+            (CL_KERNEL_ARG_ACCESS_READ_ONLY, _) | (_, CL_KERNEL_ARG_ADDRESS_CONSTANT) => Some(Mode::Read),
+            (CL_KERNEL_ARG_ACCESS_WRITE_ONLY, _) => Some(Mode::Write),
+            _ => None,
+        }
+    }
+
+    /// What any launch can do through an argument.
+    pub fn usage(&self, index: usize) -> Usage {
+        let declared = match self.code.as_ref().map(|code| code.usage(index)) {
+            Some(Usage::Unknown) => self.enforced_access(index),
+            Some(usage) => return usage,
+            None => Some(self.allowed_access(index)),
+        };
+        match declared {
+            Some(Mode::Read) => Usage::Read,
+            Some(Mode::Write) => Usage::Write,
+            _ => Usage::Unknown,
+        }
+    }
+
+    /// Why the code does not tell what is done with an argument, if it does not.
+    pub fn why_unknown(&self, index: usize) -> Option<String> {
+        Some(match &self.code {
+            None => "the trace lacks the kernel's code, as when its program is made from a binary".to_owned(),
+            Some(access::Kernel { failure: Some(cause), .. }) => {
+                format!("the kernel's code could not be followed: {}", printable(cause))
+            }
+            Some(code) => match code.escape(index) {
+                Some(reason) => printable(reason),
+                None if code.usage(index) == Usage::Unknown => {
+                    "the kernel uses pointers that it finds in memory, or that are mixed up with others".to_owned()
+                }
+                None => return None,
+            },
+        })
+    }
+
+    pub fn line(&self, index: u32) -> Option<&Line> {
+        self.code.as_ref()?.lines.get(index as usize).filter(|line| line.number > 0)
+    }
+}
