@@ -14,6 +14,7 @@ mod launch;
 mod preprocess;
 mod program;
 mod region;
+mod spirv;
 
 pub use code::{Code, Device, Files, Il, Source};
 pub use footprint::{Assurance, Direction, Footprint, Overrun, Touch};

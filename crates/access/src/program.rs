@@ -8,7 +8,7 @@ use crate::analysis::Library;
 use crate::code::{Code, File};
 use crate::ir::Unit;
 use crate::kernel::{Kernel, Line};
-use crate::{c, preprocess};
+use crate::{c, preprocess, spirv};
 
 /// The ways in which the units of a linked program may have been read together.
 const MAX_READINGS: usize = 64;
@@ -44,7 +44,7 @@ fn readings(code: &Code) -> Result<Vec<Box<dyn Fn() -> Result<Box<dyn Unit>, Str
                 Box::new(move || Ok(c::unit(tokens.clone(), source.device.address_bits))) as Box<dyn Fn() -> _>
             })
             .collect()),
-        Code::Il(_) => Err("it is SPIR-V".to_owned()),
+        Code::Il(il) => Ok(vec![Box::new(|| spirv::unit(il))]),
     }
 }
 

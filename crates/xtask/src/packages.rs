@@ -10,8 +10,19 @@ use crate::run;
 pub const OPENCL: &[&str] = &["pocl-opencl-icd", "ocl-icd-opencl-dev"];
 pub const WINDOW: &[&str] =
     &["libgl1", "libegl1", "libgl1-mesa-dri", "libxkbcommon-x11-0", "libx11-xcb1", "libxcursor1", "libxi6"];
-/// A C compiler, a second runtime, and a display and a graphics driver that need no hardware.
-pub const TESTS: &[&str] = &["gcc", "libc6-dev", "oclgrind", "xvfb", "xdotool", "libvulkan1", "mesa-vulkan-drivers"];
+/// Compilers for C and SPIR-V, a second runtime, and a display and a graphics driver that need no hardware.
+pub const TESTS: &[&str] = &[
+    "gcc",
+    "libc6-dev",
+    "clang-15",
+    "llvm-spirv-15",
+    "spirv-tools",
+    "oclgrind",
+    "xvfb",
+    "xdotool",
+    "libvulkan1",
+    "mesa-vulkan-drivers",
+];
 pub const LINTERS: &[&str] = &["cppcheck", "shellcheck"];
 
 pub fn install(groups: &[&[&str]]) -> Result<()> {
