@@ -6,6 +6,7 @@ mod cases;
 mod check;
 mod demos;
 mod files;
+mod generated;
 mod processes;
 mod shim;
 mod support;
