@@ -1,5 +1,6 @@
 //! Set-up, tests and upkeep: `cargo xtask TASK`.
 
+mod kernels;
 mod packages;
 mod sample;
 
@@ -14,6 +15,8 @@ const USAGE: &str = "usage: cargo xtask TASK
   demo [ARGS]   install what is missing, build clscope, and run `clscope demo ARGS`
   test [ARGS]   install what is missing, and run `cargo test --workspace ARGS`
   lint          run rustfmt, clippy, cppcheck and shellcheck
+  kernels -- PROGRAM [ARGS]
+                run a program, and hold the bytes that its kernels change against those that clscope predicts
   sample        record assets/sample.clscope anew";
 
 fn main() -> Result<()> {
@@ -29,6 +32,7 @@ fn main() -> Result<()> {
             run(cargo("test --workspace --locked").args(rest))
         }
         Some(("lint", [])) => lint(),
+        Some(("kernels", [dashes, program @ ..])) if dashes == "--" && !program.is_empty() => kernels::measure(program),
         Some(("sample", [])) => sample::record(),
         _ => bail!(USAGE),
     }
