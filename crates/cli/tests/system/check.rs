@@ -115,3 +115,15 @@ fn a_program_in_the_place_of_a_trace_gets_a_hint() {
     run(&mut bench.clscope("record -o app ./app")).refused("names the program itself");
     assert_eq!(bench.files(), ["app"]);
 }
+
+#[test]
+fn a_race_names_the_line_of_the_header_that_writes() {
+    let bench = Bench::with("cases/access_depends_on_the_build.c");
+    run(&mut bench.record("./app writes")).ok();
+    std::fs::remove_file(bench.path("use.h")).unwrap();
+    let finding = &bench.findings()[0];
+    let line = &finding["sites"][0]["kernel_line"];
+    assert!(finding["certainty"] == "certain" && line["file"].as_str().unwrap().ends_with("use.h"), "{finding}");
+    assert!(line["line"] == 3 && line["text"] == "  *p += 1;", "{line}");
+    assert!(run(&mut bench.clscope(&format!("check {TRACE}"))).stdout.contains("`k` reads and writes `table` here"));
+}

@@ -121,9 +121,9 @@ fn launches_have_their_arguments_their_line_and_the_times_that_the_program_reads
         (&kernel["name"], &kernel["launches"], &kernel["total_ns"]),
         (&json!("scale"), &json!(5), &json!(total))
     );
-    let access = [("in", "read"), ("out", "unknown"), ("table", "read")]
-        .map(|(name, access)| json!({"name": name, "access": access}));
-    assert_eq!(kernel["args"], json!(access));
+    let arguments = list(&kernel["args"]).iter().map(|it| json!([it["name"], it["access"], it["ranges"][0]["end"]]));
+    let expected = [json!(["in", "read", 1024]), json!(["out", "write", 1024]), json!(["table", "read", 4])];
+    assert_eq!(arguments.collect::<Vec<_>>(), expected);
 
     let launches = calls(&bench, "clEnqueueNDRangeKernel");
     let line = 1 + fs::read_to_string(programs().join("own_times.c"))
