@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::parser::{MAX_NESTING, Meaning, Parsed, Parser};
-use super::types::{Field, INT, MAX_BYTES, Qualified, Record, Signature, Space, Type};
+use super::types::{Field, INT, MAX_BYTES, Qualified, Record, Signature, Space, Type, UINT};
 use crate::ir::Sign;
 
 /// Words that may stand in a declaration and that decide no address. Each may also be written with `__` around it.
@@ -189,19 +189,26 @@ impl<'a> Parser<'a> {
     }
 
     fn enumerators(&mut self) -> Parsed<Type> {
-        let (mut next, is_defined_here) = (0, self.accept("{"));
+        let (mut next, mut lowest, mut highest, is_defined_here) = (0, 0i64, 0i64, self.accept("{"));
         while is_defined_here && !self.accept("}") {
             let Some(name) = self.name() else { return self.unexpected() };
             if self.accept("=") {
                 next = self.constant_expression()?;
             }
-            // A larger constant widens the enum, in a way that is the compiler's choice.
-            let value = i32::try_from(next).map_err(|_| "an enum's constant is no `int`")?;
-            self.declare(name, Meaning::Constant(value.into(), INT));
+            // A constant past these makes the enum wider than an `int`.
+            (lowest, highest) = (lowest.min(next), highest.max(next));
+            if lowest < i32::MIN.into() || highest > if lowest < 0 { i32::MAX.into() } else { u32::MAX.into() } {
+                return Err("an enum is wider than an `int`".to_owned());
+            }
+            self.declare(name, Meaning::Constant(next, if next > i32::MAX.into() { UINT } else { INT }));
             next += 1;
             self.accept(",");
         }
-        if self.attributes()?.is_packed { Err("an enum is packed".to_owned()) } else { Ok(INT) }
+        if self.attributes()?.is_packed {
+            Err("an enum is packed".to_owned())
+        } else {
+            Ok(if is_defined_here && lowest == 0 { UINT } else { INT })
+        }
     }
 
     fn members(&mut self, is_union: bool, before: Attributes) -> Parsed<Record> {

@@ -40,6 +40,7 @@ fn affine_indices_are_exact() {
             ("typedef struct { global int *p; int o; } V;@ V v = {a, n}, w = v; w.p[w.o + i] = 0;", "w 232..488"),
             ("enum { A = 2, B }; constant int C = B * sizeof(int);@ int t[C]; a[i + C] = 0;", "w 80..336"),
             ("int2 p = (int2)(i, 1) + (int2)(n); a[p.x - p.y] = 0;", "w 28..284"),
+            ("enum { BIG = 0xd76aa478u };@ a[(BIG >> 28) + i] = 0;", "w 84..340"),
             ("a[i / 2] = 0;", "w 16..144"),
             ("a[i % 4] = 0;", "w 0..16"),
             ("a[(i / 8) * 16 + i % 8] = 0;", "w 64..96 ×8 by 64"),
