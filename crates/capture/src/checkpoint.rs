@@ -54,7 +54,7 @@ impl Keeper {
         // A hard link still leads to the right file after the next run has set the trace aside.
         let link = spool.join(TRACE);
         if trace.is_file() && std::fs::hard_link(trace.canonicalize()?, &link).is_err() {
-            let _ = std::os::unix::fs::symlink(trace.canonicalize()?, &link);
+            let _ = crate::os::link(trace.canonicalize()?, &link);
         }
         let note = File::create(spool.join(NOTE))?;
         let _ = note.lock();

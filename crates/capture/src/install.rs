@@ -1,23 +1,19 @@
 //! Puts the shim where the dynamic linker can load it.
 
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use tempfile::{NamedTempFile, TempDir};
 
+use crate::os::{self, LIBRARY, is_listable};
 use crate::{Context, Error};
 
-const LIBRARY: &str = "libOpenCL.so.1";
-/// The name that many programs give to `dlopen`. It is a link, since a copy would be loaded again with its own state.
-const LINK: &str = "libOpenCL.so";
-
-/// Writes the library and its link into `folder`, and gives the library's path.
+/// Writes the library into `folder`, and gives the library's path.
 pub fn write_shim(folder: &Path, shim: &[u8]) -> Result<PathBuf, Error> {
-    let (library, link) = (folder.join(LIBRARY), folder.join(LINK));
+    let library = folder.join(LIBRARY);
     let write = || {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        os::create_private_folder(folder)?;
         match fs::read(&library) {
             Ok(old) if old == shim => {}
             Ok(old) if !old.windows(12).any(|bytes| bytes == b"clscope_shim") => {
@@ -27,12 +23,10 @@ pub fn write_shim(folder: &Path, shim: &[u8]) -> Result<PathBuf, Error> {
             _ => {
                 let mut file = NamedTempFile::new_in(folder)?;
                 file.write_all(shim)?;
-                file.as_file().set_permissions(Permissions::from_mode(0o755))?;
                 file.persist(&library)?;
             }
         }
-        symlink(LIBRARY, &link)
-            .or_else(|error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
+        os::complete_shim_folder(folder)
     };
     write().to("write", &library)?;
     Ok(library)
@@ -57,11 +51,6 @@ impl Installed {
     }
 }
 
-/// The dynamic linker's variables are lists, with no way to quote what separates or expands their items.
-pub fn is_listable(path: &Path) -> bool {
-    !path.as_os_str().as_encoded_bytes().iter().any(|byte| b" :;$".contains(byte))
-}
-
 /// A folder for a spool or a trace that has no place of its own. The temporary folder is the last choice, since it is
 /// often in memory.
 pub fn scratch_folder() -> io::Result<TempDir> {
@@ -76,5 +65,5 @@ pub fn scratch_folder() -> io::Result<TempDir> {
 pub fn private_folder(parent: &Path, prefix: &std::ffi::OsStr) -> io::Result<TempDir> {
     // This check keeps the new folder's random name out of the error.
     fs::metadata(parent)?;
-    tempfile::Builder::new().prefix(prefix).permissions(Permissions::from_mode(0o700)).tempdir_in(parent)
+    os::make_private(tempfile::Builder::new().prefix(prefix)).tempdir_in(parent)
 }

@@ -6,11 +6,11 @@ mod convert;
 mod headers;
 #[cfg(target_os = "linux")]
 mod install;
+#[cfg(target_os = "linux")]
+mod os;
 mod output;
 #[cfg(target_os = "linux")]
 mod recording;
-#[cfg(target_os = "linux")]
-mod signals;
 mod source;
 mod symbols;
 
@@ -18,7 +18,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 #[cfg(target_os = "linux")]
-pub use install::{is_listable, scratch_folder, write_shim};
+pub use install::{scratch_folder, write_shim};
+#[cfg(target_os = "linux")]
+pub use os::is_listable;
 pub use output::Output;
 #[cfg(target_os = "linux")]
 pub use recording::{Recording, Settings};

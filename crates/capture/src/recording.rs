@@ -1,11 +1,9 @@
 //! One run of a program under the shim.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Child, Command};
 use std::time::Duration;
 
 use clscope_trace::file::{Block, Damage};
@@ -17,7 +15,7 @@ use tempfile::TempDir;
 use crate::checkpoint::{Checkpoint, Keeper};
 use crate::convert::Converter;
 use crate::install::{Installed, private_folder, scratch_folder};
-use crate::signals::Relay;
+use crate::os::{self, Relay, outcome};
 use crate::{Context, Error, Output};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -63,14 +61,11 @@ impl Recording {
         let mut command = Command::new(name);
         command.args(arguments).env(OUTPUT_VARIABLE, spool.path());
         command.env(TIMING_VARIABLE, if settings.timing { "on" } else { "off" });
-        // The preload reaches programs that link OpenCL, and the search path those that open it by name.
-        prepend(&mut command, "LD_PRELOAD", &shim.library);
-        prepend(&mut command, "LD_LIBRARY_PATH", shim.library.parent().unwrap_or(&shim.library));
         if settings.stdout_to_stderr || output == "-" {
             command.stdout(io::stderr());
         }
         let started = spool::now();
-        let program = command.spawn().to("run", name.as_ref())?;
+        let program = os::spawn(&mut command, &shim.library).to("run", name.as_ref())?;
         let relay = Relay::new(&program);
         Ok(Self { settings, program, relay, spool, stream, started, _shim: shim })
     }
@@ -171,16 +166,4 @@ fn spool_beside(output: &Path) -> io::Result<TempDir> {
         return Err(io::ErrorKind::InvalidFilename.into());
     };
     private_folder(folder, &[name, ".spool-".as_ref()].into_iter().collect::<OsString>())
-}
-
-fn prepend(command: &mut Command, variable: &str, path: &Path) {
-    let mut list = path.as_os_str().to_owned();
-    if let Some(old) = env::var_os(variable).filter(|old| !old.is_empty()) {
-        list.extend([":".as_ref(), old.as_os_str()]);
-    }
-    command.env(variable, list);
-}
-
-fn outcome(status: ExitStatus) -> Outcome {
-    status.code().map(Outcome::Exited).or(status.signal().map(Outcome::Signalled)).unwrap_or(Outcome::Unknown)
 }

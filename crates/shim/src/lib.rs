@@ -14,6 +14,7 @@ mod handles;
 mod hook;
 mod loader;
 mod memory;
+mod os;
 mod params;
 mod process;
 mod stack;

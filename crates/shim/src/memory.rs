@@ -4,6 +4,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::os;
+
 /// The most that is copied from a pointer that the driver has not accepted.
 const MAX_UNPROVEN_BYTES: u64 = 1 << 20;
 /// Memory is readable in units of at least this size.
@@ -40,7 +42,9 @@ impl Peek {
             // SAFETY: the range is on the live part of this thread's stack, or `trusting` was promised it.
             return Some(Cow::Borrowed(unsafe { std::slice::from_raw_parts(address as *const u8, length as usize) }));
         }
-        (address != 0 && length <= MAX_UNPROVEN_BYTES).then(|| copy(address, length as usize))?.map(Cow::Owned)
+        (address != 0 && length <= MAX_UNPROVEN_BYTES)
+            .then(|| os::copy_if_readable(address, length as usize))?
+            .map(Cow::Owned)
     }
 
     #[inline]
@@ -76,16 +80,6 @@ impl Peek {
         }
         Some(list)
     }
-}
-
-#[cold]
-fn copy(address: u64, length: usize) -> Option<Vec<u8>> {
-    let mut bytes = vec![0; length];
-    let local = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: length };
-    let remote = libc::iovec { iov_base: address as *mut _, iov_len: length };
-    // SAFETY: the kernel checks the source, and the destination has the room that is stated.
-    let copied = unsafe { libc::process_vm_readv(libc::gettid(), &local, 1, &remote, 1, 0) };
-    (copied == length as isize).then_some(bytes)
 }
 
 pub fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {

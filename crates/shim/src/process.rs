@@ -2,7 +2,6 @@
 //! OpenCL from its last destructor.
 #![allow(unsafe_code)]
 
-use std::ffi::{c_int, c_void};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -17,7 +16,7 @@ use crate::handles::Handles;
 use crate::stack::Stacks;
 use crate::thread::Thread;
 use crate::timing::Timing;
-use crate::{loader, warn};
+use crate::{loader, os, warn};
 
 const UNSTARTED: u8 = 0;
 const STARTING: u8 = 1;
@@ -70,14 +69,13 @@ impl Process {
                     warn(format_args!("internal error: {info}"));
                 }
             }));
-            // SAFETY: the handler lives as long as the process.
-            unsafe { libc::pthread_atfork(None, None, Some(forget_parent)) };
+            os::in_forked_child(forget_parent);
         });
 
         let folder = env::var_os(OUTPUT_VARIABLE).filter(|folder| !folder.is_empty())?;
         let process = trace::Process {
             pid: std::process::id(),
-            parent_pid: std::os::unix::process::parent_id(),
+            parent_pid: os::parent_pid(),
             executable: env::current_exe().unwrap_or_default().to_string_lossy().into_owned(),
             loader: loader::get().path.to_string_lossy().into_owned(),
             timing: env::var_os(TIMING_VARIABLE).is_none_or(|value| value != "off"),
@@ -123,13 +121,9 @@ impl Process {
 
     /// Exit handlers run last-registered first, so this must come after the driver has registered its own.
     pub fn watch_for_exit() {
-        unsafe extern "C" {
-            fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
-        }
         static REGISTERED: AtomicBool = AtomicBool::new(false);
         if !REGISTERED.swap(true, AcqRel) {
-            // SAFETY: the library is never unloaded, so the handler stays valid.
-            unsafe { on_exit(exiting, ptr::null_mut()) };
+            os::at_exit(exiting);
         }
     }
 }
@@ -140,7 +134,7 @@ extern "C" fn forget_parent() {
     PHASE.store(UNSTARTED, Release);
 }
 
-extern "C" fn exiting(status: c_int, _: *mut c_void) {
+fn exiting(status: i32) {
     let Some(thread) = Process::current().and_then(|_| Thread::current()) else { return };
     thread.process.guard(|| {
         if let Some(timing) = &thread.process.timing {

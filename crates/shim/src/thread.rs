@@ -2,19 +2,17 @@
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, RefCell};
-use std::ffi::{CStr, c_void};
-use std::mem::MaybeUninit;
+use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 use clscope_trace::spool::{self, Writer};
-use clscope_trace::{self as trace, Api, Body, HostNs, PackedBuf};
+use clscope_trace::{Api, Body, HostNs, PackedBuf};
 
-use crate::lock;
 use crate::process::Process;
 use crate::stack::Memo;
+use crate::{lock, os};
 
 thread_local! {
     // With no destructor, these can be read at any point of a thread's end.
@@ -84,7 +82,7 @@ impl Thread {
         let thread = Process::start().map(|process| {
             &*Box::leak(Box::new(Self {
                 process,
-                stack: stack_bounds(),
+                stack: os::stack_bounds(),
                 memo: RefCell::default(),
                 values: RefCell::default(),
                 times: Cell::default(),
@@ -99,7 +97,7 @@ impl Thread {
         });
         STARTING.set(false);
         CURRENT.set(thread?);
-        free_at_thread_end(thread?);
+        os::at_thread_end(free, ptr::from_ref(thread?).cast());
         thread
     }
 
@@ -139,45 +137,15 @@ impl Thread {
 
     #[cold]
     fn announce(&self) {
-        let mut name = [0u8; 16];
-        // SAFETY: a thread's name has at most 16 bytes.
-        let os_id = unsafe {
-            libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr());
-            libc::gettid() as u64
-        };
-        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
-        self.write(spool::now(), &Body::Thread(Box::new(trace::Thread { os_id, name })));
+        self.write(spool::now(), &Body::Thread(Box::new(os::thread_identity())));
     }
 }
 
-fn stack_bounds() -> Range<u64> {
-    let (mut attributes, mut start, mut size) = (MaybeUninit::uninit(), ptr::null_mut(), 0);
-    // SAFETY: the attributes are used only once they have been filled in.
-    unsafe {
-        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
-            libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut size);
-            libc::pthread_attr_destroy(attributes.as_mut_ptr());
-        }
-    }
-    start as u64..start as u64 + size as u64
-}
-
-/// A key's destructor runs after those of thread-local variables, and again if a later one calls OpenCL.
-fn free_at_thread_end(thread: &'static Thread) {
-    unsafe extern "C" fn free(thread: *mut c_void) {
-        CURRENT.set(ptr::null());
-        // SAFETY: the pointer came from a box, and nothing refers to it any more.
-        let thread = unsafe { Box::from_raw(thread.cast::<Thread>()) };
-        if thread.is_of_this_process() {
-            lock(&thread.process.idle_writers).push(thread.writer.into_inner());
-        }
-    }
-    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
-    let mut key = 0;
-    // SAFETY: the key is used only if it was created.
-    unsafe {
-        if let Some(key) = KEY.get_or_init(|| (libc::pthread_key_create(&mut key, Some(free)) == 0).then_some(key)) {
-            libc::pthread_setspecific(*key, ptr::from_ref(thread).cast());
-        }
+unsafe extern "C" fn free(thread: *mut c_void) {
+    CURRENT.set(ptr::null());
+    // SAFETY: the pointer came from a box, and nothing refers to it any more.
+    let thread = unsafe { Box::from_raw(thread.cast::<Thread>()) };
+    if thread.is_of_this_process() {
+        lock(&thread.process.idle_writers).push(thread.writer.into_inner());
     }
 }

@@ -2,31 +2,27 @@
 //! orders, so it must be that one and no other.
 #![allow(unsafe_code)]
 
-mod search_path;
-
 use std::cell::Cell;
-use std::ffi::{CStr, CString};
-use std::os::unix::fs::MetadataExt;
+use std::env;
+use std::ffi::CStr;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::{env, fs};
 
 use clscope_trace::Api;
 use clscope_trace::spool::LOADER_VARIABLE;
-use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL};
 
-use crate::stack::modules;
-use crate::warn;
+use crate::{os, warn};
 
 /// Only a copy of the shim exports this, which tells it from a real loader.
 #[unsafe(no_mangle)]
 extern "C" fn clscope_shim() {}
-const MARK: &CStr = c"clscope_shim";
+pub const MARK: &CStr = c"clscope_shim";
 
 pub struct Loader {
     /// Empty if there is none.
     pub path: PathBuf,
-    functions: Vec<usize>,
+    /// By the number of the entry point.
+    pub functions: Vec<usize>,
 }
 
 impl Loader {
@@ -57,58 +53,20 @@ pub fn get() -> &'static Loader {
 }
 
 fn find() -> Loader {
-    let chosen = env::var_os(LOADER_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
-    let found = match &chosen {
+    os::find_loader(env::var_os(LOADER_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from).as_deref())
+}
+
+/// Opens the library that the user has chosen, or else the first of `candidates` that is a loader.
+pub fn open_first<L>(
+    chosen: Option<&Path>,
+    candidates: impl FnOnce() -> Vec<PathBuf>,
+    open: impl Fn(&Path) -> Result<L, String>,
+) -> Option<(PathBuf, L)> {
+    match chosen {
         Some(path) => open(path)
             .inspect_err(|error| warn(format_args!("cannot use {LOADER_VARIABLE}={}: {error}", path.display())))
             .ok()
-            .map(|library| (path.clone(), library)),
+            .map(|library| (path.to_owned(), library)),
         None => candidates().into_iter().find_map(|path| Some((path.clone(), open(&path).ok()?))),
-    };
-    let (path, library) = found.map_or((PathBuf::new(), None), |(path, library)| (path, Some(library.into_raw())));
-
-    // The user's own preloads, such as Oclgrind, stand between the shim and the loader. A second copy of the shim among
-    // them would record every call again.
-    // SAFETY: the name is a C string.
-    let follows_preloads = chosen.is_none() && unsafe { libc::dlsym(libc::RTLD_NEXT, MARK.as_ptr()) }.is_null();
-    let resolve = |api: &Api| {
-        let name = CString::new(api.name()).unwrap_or_default();
-        // SAFETY: the handles are valid, and the library is never closed.
-        let lookup =
-            |handle| Some(unsafe { libc::dlsym(handle, name.as_ptr()) } as usize).filter(|&address| address != 0);
-        let next = if follows_preloads { lookup(libc::RTLD_NEXT) } else { None };
-        next.or_else(|| lookup(library?)).unwrap_or(0)
-    };
-    let functions = Api::ALL.iter().map(resolve).collect();
-    // SAFETY: this only clears the error of a failed look-up, which the program must not find.
-    unsafe { libc::dlerror() };
-    Loader { path, functions }
-}
-
-/// A loader that is mapped already, such as one that came with a Python package, and then the search path.
-fn candidates() -> Vec<PathBuf> {
-    let modules = modules::loaded();
-    let is_loader =
-        |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"libOpenCL"));
-    let mut paths: Vec<_> = modules.iter().map(|module| module.path.clone()).filter(is_loader).collect();
-    paths.extend(search_path::candidates(&modules));
-
-    let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
-    let own = modules.iter().find(|module| module.is_shim()).and_then(|module| identity(&module.path));
-    paths.retain(|path| identity(path).is_some_and(|file| Some(file) != own));
-    paths
-}
-
-fn open(path: &Path) -> Result<Library, String> {
-    // SAFETY: this is the library that the program would have loaded itself. The symbols are only looked for.
-    unsafe {
-        // It is as visible as the shim that took its place, since the user's preloads look for it after themselves.
-        let scope = if Library::this().get::<*const ()>(MARK).is_ok() { RTLD_GLOBAL } else { RTLD_LOCAL };
-        let library = Library::open(Some(path), RTLD_LAZY | scope)
-            .map_err(|error| std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string))?;
-        if library.get::<*const ()>(MARK).is_ok() || library.get::<*const ()>(c"clGetPlatformIDs").is_err() {
-            return Err("it is not an OpenCL loader".to_owned());
-        }
-        Ok(library)
     }
 }

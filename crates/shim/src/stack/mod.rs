@@ -1,9 +1,6 @@
 //! Call stacks, as return addresses. Others resolve them.
 
 mod memo;
-pub mod modules;
-#[cfg_attr(not(target_arch = "x86_64"), path = "unwind_portable.rs")]
-mod unwind;
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -12,14 +9,14 @@ use clscope_trace::{Body, spool};
 use rustc_hash::FxHashMap;
 
 pub use self::memo::Memo;
-use self::modules::Module;
-use self::unwind::{Registers, Unwinder};
 use crate::lock;
 use crate::memory::Peek;
+use crate::os::modules::{self, Module};
+use crate::os::{Registers, Unwinder};
 use crate::thread::Thread;
 
 /// The most frames that are walked, the shim's own few included.
-const MAX_FRAMES: usize = 40;
+pub const MAX_FRAMES: usize = 40;
 
 #[derive(Default)]
 pub struct Stacks(Mutex<Known>);
@@ -36,8 +33,8 @@ struct Known {
 
 /// A return address, and the place on the stack where it was found.
 pub struct Frame {
-    address: u64,
-    slot: Option<u64>,
+    pub address: u64,
+    pub slot: Option<u64>,
 }
 
 /// The id of the calling stack, which is recorded if it is new.

@@ -1,14 +1,12 @@
 //! The shim's one thread, which collects times while the program is blocked or busy with other things.
-#![allow(unsafe_code)]
 
-use std::mem::MaybeUninit;
-use std::ptr;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
 use super::Timing;
 use super::queue::Caller;
+use crate::os;
 use crate::process::Process;
 use crate::thread::Thread;
 
@@ -69,18 +67,10 @@ impl Poller {
 /// If no thread can be had, times are still collected after the program's waits.
 #[cold]
 fn spawn(process: &'static Process) {
-    let run = || {
+    let run = move || {
         let (thread, timing) = (Thread::current()?, process.timing.as_ref()?);
         let _inside = thread.go_inside();
         process.guard(|| timing.poller.run(timing, thread))
     };
-    let (mut all, mut old) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: both sets are filled in before they are read.
-    unsafe {
-        // The thread inherits this mask, so the program's signals go to its own threads as before.
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), old.as_mut_ptr());
-        let _ = std::thread::Builder::new().name("clscope".to_owned()).spawn(run);
-        libc::pthread_sigmask(libc::SIG_SETMASK, old.as_ptr(), ptr::null_mut());
-    }
+    os::spawn_unnoticed(move || _ = run());
 }

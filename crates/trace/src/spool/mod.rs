@@ -5,13 +5,18 @@
 //! that it has finished with. A spool belongs to one machine and one version of clscope.
 
 mod layout;
+#[cfg(target_os = "linux")]
+#[path = "os/linux.rs"]
+mod os;
 mod reader;
 #[cfg(target_os = "linux")]
 mod writer;
 
+#[cfg(target_os = "linux")]
+pub use os::now;
 pub use reader::{Mode, Position, Reader};
 #[cfg(target_os = "linux")]
-pub use writer::{Spool, Writer, now};
+pub use writer::{Spool, Writer};
 
 /// Names the spool that a traced program writes to.
 pub const OUTPUT_VARIABLE: &str = "CLSCOPE_OUTPUT";

@@ -1,31 +1,19 @@
 //! The traced process's side of a spool.
-#![allow(unsafe_code)]
 
-use std::fs::{DirBuilder, File, OpenOptions};
+use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use memmap2::MmapOptions;
 
-use super::MAX_RECORD_BYTES;
 use super::layout::*;
+use super::{MAX_RECORD_BYTES, now, os};
 use crate::{Body, HostNs, PackedBuf};
 
 const FIRST_GROWTH_CHUNKS: usize = 8;
 const LARGEST_GROWTH_CHUNKS: usize = 256;
-
-/// The clock of every record.
-#[inline]
-pub fn now() -> HostNs {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is valid for writing.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
 
 /// One process's spool file. It stays mapped until the process ends.
 pub struct Spool {
@@ -47,15 +35,16 @@ struct Chunks {
 
 impl Spool {
     pub fn create(folder: &Path) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        os::create_private_folder(folder)?;
         // `exec` keeps the pid, so the time is part of the name. It comes first, so that names sort by age.
         let path = std::path::absolute(folder)?.join(format!("{:020}-{}.{EXTENSION}", now(), std::process::id()));
         let mut all = Vec::new();
-        let file = create_private(&path)?;
-        // The mapping keeps this lock until the process ends, which tells the reader that more may come. On a file
-        // system with no locks, the reader just does not wait for processes that outlive the program.
+        let file = os::create_private(&path)?;
+        // The lock tells the reader that more may come. On a file system with no locks, the reader just does not wait
+        // for processes that outlive the program.
         let _ = file.lock();
         grow(&file, &mut all)?;
+        os::keep_lock(file);
         let header = all[0].file_header();
         header.magic.store(MAGIC, Ordering::Release);
         let chunks = Chunks { all, never_used_from: 1, search_from: 1, reused: 0, claims: 0 };
@@ -91,11 +80,11 @@ impl Spool {
     #[cold]
     fn spill(&self, body: &[u8]) -> io::Result<u64> {
         if body.len() > MAX_RECORD_BYTES {
-            return Err(io::Error::from_raw_os_error(libc::EMSGSIZE));
+            return Err(io::Error::from_raw_os_error(os::TOO_LARGE));
         }
-        check_size_limit(body.len())?;
+        os::check_size_limit(body.len())?;
         let number = self.spills.fetch_add(1, Ordering::Relaxed);
-        create_private(&spill_path(&self.path, number))?.write_all(body)?;
+        os::create_private(&spill_path(&self.path, number))?.write_all(body)?;
         Ok(number)
     }
 }
@@ -114,35 +103,14 @@ impl Chunks {
     }
 }
 
-fn create_private(path: &Path) -> io::Result<File> {
-    OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(path)
-}
-
 fn grow(file: &File, all: &mut Vec<Chunk<'static>>) -> io::Result<()> {
     let count = all.len().clamp(FIRST_GROWTH_CHUNKS, LARGEST_GROWTH_CHUNKS);
     let (offset, length) = (all.len() * CHUNK_BYTES, count * CHUNK_BYTES);
-    check_size_limit(offset + length)?;
-    // Space is reserved before it is mapped: a store to a hole on a full disk would be a SIGBUS.
-    loop {
-        // SAFETY: the descriptor is open.
-        match unsafe { libc::posix_fallocate(file.as_raw_fd(), offset as libc::off_t, length as libc::off_t) } {
-            0 => break,
-            libc::EINTR => {}
-            error => return Err(io::Error::from_raw_os_error(error)),
-        }
-    }
+    os::reserve(file, offset, length)?;
     let mapping = &*Box::leak(Box::new(MmapOptions::new().offset(offset as u64).len(length).map_raw(file)?));
     all.extend((0..count).map(|index| Chunk::of(mapping, index)));
     all[0].file_header().chunks.store(all.len() as u32, Ordering::Release);
     Ok(())
-}
-
-/// Writing past the process's limit on file size would kill it with SIGXFSZ.
-fn check_size_limit(bytes: usize) -> io::Result<()> {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: `limit` is valid for writing.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    if bytes as libc::rlim_t > limit.rlim_cur { Err(io::Error::from_raw_os_error(libc::EFBIG)) } else { Ok(()) }
 }
 
 /// Appends to a spool for one thread at a time. The times that it is given must not decrease.

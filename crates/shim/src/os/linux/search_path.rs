@@ -5,7 +5,7 @@ use std::ffi::{CStr, CString, OsStr, c_char, c_uint};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use crate::stack::modules::Module;
+use super::modules::Module;
 
 const NAMES: [&str; 2] = ["libOpenCL.so.1", "libOpenCL.so"];
 const CACHE_MAGIC: &[u8] = b"glibc-ld.so.cache1.1";

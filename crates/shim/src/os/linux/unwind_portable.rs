@@ -2,8 +2,8 @@
 #![allow(unsafe_code)]
 
 use super::modules::Module;
-use super::{Frame, MAX_FRAMES};
 use crate::memory::Peek;
+use crate::stack::{Frame, MAX_FRAMES};
 
 pub struct Registers {
     pub stack_pointer: u64,

@@ -7,8 +7,8 @@ use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use framehop::{ExplicitModuleSectionInfo, FrameAddress, Unwinder as _};
 
 use super::modules::Module;
-use super::{Frame, MAX_FRAMES};
 use crate::memory::Peek;
+use crate::stack::{Frame, MAX_FRAMES};
 
 pub struct Registers {
     pub stack_pointer: u64,

@@ -1,0 +1,33 @@
+//! The shim's file, and folders that only the user can write to.
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::io;
+pub use std::os::unix::fs::symlink as link;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::Path;
+
+use tempfile::Builder;
+
+pub const LIBRARY: &str = "libOpenCL.so.1";
+/// The name that many programs give to `dlopen`. It is a link, since a copy would be loaded again with its own state.
+const LINK: &str = "libOpenCL.so";
+
+/// Follows the writing of the library.
+pub fn complete_shim_folder(folder: &Path) -> io::Result<()> {
+    fs::set_permissions(folder.join(LIBRARY), Permissions::from_mode(0o755))?;
+    link(LIBRARY, folder.join(LINK))
+        .or_else(|error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
+}
+
+/// The dynamic linker's variables are lists, with no way to quote what separates or expands their items.
+pub fn is_listable(path: &Path) -> bool {
+    !path.as_os_str().as_encoded_bytes().iter().any(|byte| b" :;$".contains(byte))
+}
+
+pub fn create_private_folder(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+pub fn make_private<'a, 'p, 's>(folder: &'a mut Builder<'p, 's>) -> &'a mut Builder<'p, 's> {
+    folder.permissions(Permissions::from_mode(0o700))
+}

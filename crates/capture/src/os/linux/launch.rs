@@ -1,0 +1,27 @@
+//! Starts a program with the shim in it.
+
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus};
+use std::{env, io};
+
+use clscope_trace::Outcome;
+
+pub fn spawn(command: &mut Command, shim: &Path) -> io::Result<Child> {
+    // The preload reaches programs that link OpenCL, and the search path those that open it by name.
+    prepend(command, "LD_PRELOAD", shim);
+    prepend(command, "LD_LIBRARY_PATH", shim.parent().unwrap_or(shim));
+    command.spawn()
+}
+
+fn prepend(command: &mut Command, variable: &str, path: &Path) {
+    let mut list = path.as_os_str().to_owned();
+    if let Some(old) = env::var_os(variable).filter(|old| !old.is_empty()) {
+        list.extend([":".as_ref(), old.as_os_str()]);
+    }
+    command.env(variable, list);
+}
+
+pub fn outcome(status: ExitStatus) -> Outcome {
+    status.code().map(Outcome::Exited).or(status.signal().map(Outcome::Signalled)).unwrap_or(Outcome::Unknown)
+}

@@ -1,0 +1,5 @@
+//! Linux, with glibc.
+
+pub mod files;
+pub mod launch;
+pub mod signals;

@@ -1,0 +1,76 @@
+//! How threads and the process start and end.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_int, c_void};
+use std::mem::MaybeUninit;
+use std::ops::Range;
+pub use std::os::unix::process::parent_id as parent_pid;
+use std::ptr;
+use std::sync::OnceLock;
+
+pub fn in_forked_child(handler: extern "C" fn()) {
+    // SAFETY: the library is never unloaded, so the handler stays valid.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+}
+
+/// `handler` gets the exit status, while the driver still works.
+pub fn at_exit(handler: fn(i32)) {
+    unsafe extern "C" {
+        fn on_exit(handler: unsafe extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    }
+    unsafe extern "C" fn exiting(status: c_int, handler: *mut c_void) {
+        // SAFETY: the argument is the function that was registered below.
+        let handler: fn(i32) = unsafe { std::mem::transmute(handler) };
+        handler(status);
+    }
+    // SAFETY: the library is never unloaded, so both functions stay valid.
+    unsafe { on_exit(exiting, handler as *mut c_void) };
+}
+
+/// `free` must be the same in every call. As a key's destructor, it runs after those of thread-local variables, and
+/// again if a later one calls OpenCL.
+pub fn at_thread_end(free: unsafe extern "C" fn(*mut c_void), state: *const c_void) {
+    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+    let mut key = 0;
+    // SAFETY: the key is used only if it was created.
+    unsafe {
+        if let Some(key) = KEY.get_or_init(|| (libc::pthread_key_create(&mut key, Some(free)) == 0).then_some(key)) {
+            libc::pthread_setspecific(*key, state);
+        }
+    }
+}
+
+pub fn thread_identity() -> clscope_trace::Thread {
+    let mut name = [0u8; 16];
+    // SAFETY: a thread's name has at most 16 bytes.
+    let os_id = unsafe {
+        libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr());
+        libc::gettid() as u64
+    };
+    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
+    clscope_trace::Thread { os_id, name }
+}
+
+pub fn stack_bounds() -> Range<u64> {
+    let (mut attributes, mut start, mut size) = (MaybeUninit::uninit(), ptr::null_mut(), 0);
+    // SAFETY: the attributes are used only once they have been filled in.
+    unsafe {
+        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+            libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut size);
+            libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        }
+    }
+    start as u64..start as u64 + size as u64
+}
+
+pub fn spawn_unnoticed(run: impl FnOnce() + Send + 'static) {
+    let (mut all, mut old) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: both sets are filled in before they are read.
+    unsafe {
+        // The thread inherits this mask, so the program's signals go to its own threads as before.
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), old.as_mut_ptr());
+        let _ = std::thread::Builder::new().name("clscope".to_owned()).spawn(run);
+        libc::pthread_sigmask(libc::SIG_SETMASK, old.as_ptr(), ptr::null_mut());
+    }
+}

@@ -1,0 +1,9 @@
+//! Linux, with glibc.
+
+pub mod life;
+pub mod loader;
+pub mod memory;
+pub mod modules;
+mod search_path;
+#[cfg_attr(not(target_arch = "x86_64"), path = "unwind_portable.rs")]
+pub mod unwind;

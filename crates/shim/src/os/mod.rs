@@ -1,0 +1,12 @@
+//! What differs between operating systems. Each has one module, which gives these names.
+
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+mod system;
+
+pub use system::life::{
+    at_exit, at_thread_end, in_forked_child, parent_pid, spawn_unnoticed, stack_bounds, thread_identity,
+};
+pub use system::loader::find_loader;
+pub use system::memory::copy_if_readable;
+pub use system::modules;
+pub use system::unwind::{Registers, Unwinder};
