@@ -128,7 +128,7 @@ impl Module {
         Ok(())
     }
 
-    /// The name that a call gives the function. Only an import's is used as it is, and the others end in `%` and the id.
+    /// The name that a call gives the function. All but an import's end in `%` and the id.
     pub fn call_name(&self, function: Word) -> Box<str> {
         match self.decorations(function).linkage_name {
             Some(name) if !self.bodies.contains_key(&function) => (*name).into(),

@@ -1,5 +1,5 @@
-// Launches the kernel `dispatch` of kernels.cl once for each line of launches.txt, and prints the bytes that it changed in
-// its two output buffers. A line holds the dimensions, three each of offset, global size and local size, and the
+// Launches the kernel `dispatch` of kernels.cl once for each line of launches.txt, and prints the bytes that it changed
+// in its two output buffers. A line holds the dimensions, three each of offset, global size and local size, and the
 // kernel's four numbers.
 #include "case.h"
 #include "changes.h"
@@ -31,7 +31,8 @@ int main(void) {
             if (fscanf(launches, "%d", &number) != 1) abort();
             SET_ARG(kernel, i, number);
         }
-        for (int i = 0; i < 2; i++) OK(clEnqueueWriteBuffer(queue, buffers[i], CL_TRUE, 0, BYTES, zeros, 0, NULL, NULL));
+        for (int i = 0; i < 2; i++)
+            OK(clEnqueueWriteBuffer(queue, buffers[i], CL_TRUE, 0, BYTES, zeros, 0, NULL, NULL));
         OK(clEnqueueNDRangeKernel(queue, kernel, dimensions, sizes, sizes + 3, sizes + 6, 0, NULL, NULL));
         for (int i = 0; i < 2; i++) {
             OK(clEnqueueReadBuffer(queue, buffers[i], CL_TRUE, 0, BYTES, after, 0, NULL, NULL));

@@ -111,7 +111,8 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     if (waits) REAL(clWaitForEvents)(waits, wait_list);
     for (cl_uint i = 0; i < count && i < MAX_ARGUMENTS; i++)
         if (buffers[i]) before[i] = contents(queue, buffers[i]);
-    cl_int status = REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, global, local, waits, wait_list, event);
+    cl_int status =
+        REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, global, local, waits, wait_list, event);
     if (status == CL_SUCCESS) log_launch(queue, buffers, before);
     for (int i = 0; i < MAX_ARGUMENTS; i++) free(before[i]);
     return status;

@@ -141,7 +141,8 @@ impl Writer {
             ),
             12 => format!("{{ int {i} = {start}; {other}: {target}[{i}] = V; if (++{i} < {to}) goto {other}; }}\n"),
             13 => format!(
-                "{{ global int *p = a, *q = b, *t; for (int {i} = 0; {i} < {to}; {i}++) {{ p[{i}] = V; t = p; p = q; q = t; }} }}\n"
+                "{{ global int *p = a, *q = b, *t;\n\
+                 for (int {i} = 0; {i} < {to}; {i}++) {{ p[{i}] = V; t = p; p = q; q = t; }} }}\n"
             ),
             _ => format!("for (int {i} = {from}; {i} {less} {to}; {i} += {step}) {body}"),
         }
