@@ -2,11 +2,16 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+
 use super::flow::Loop;
 use super::state::State;
-use super::terms::{Node, Symbol};
+use super::terms::{Node, Symbol, Term};
 use super::values::{Cell, Contents, Holds, Roots, Scalar};
 use super::{Carried, Frame, Run};
+
+/// A larger test is not looked into.
+const MAX_TEST_TERMS: usize = 32;
 
 impl Run<'_> {
     pub(super) fn repeat(&mut self, frame: &mut Frame<'_>, body: &Loop) -> Result<(), String> {
@@ -37,9 +42,12 @@ impl Run<'_> {
         };
 
         let never = self.summary.terms.constant(0, 1);
-        let goes_on = end.as_ref().map_or(vec![never], |end| end.path[outside + 1..].to_vec());
+        let mut goes_on = end.as_ref().map_or(vec![never], |end| end.path[outside + 1..].to_vec());
+        let updates = end.map(|end| self.updates(symbol, &head, &end)).unwrap_or_default();
+        let last_test = self.last_test(symbol, sites, &updates);
+        goes_on.extend(last_test.filter(|test| !goes_on.contains(test)));
         self.summary.loops.insert(symbol, goes_on);
-        end.iter().for_each(|end| self.find_steps(symbol, &head, end));
+        self.find_steps(symbol, updates, last_test);
         self.leave(frame, body, outside);
         body.exits.iter().zip(earlier).for_each(|(&exit, ways)| frame.arrivals.entry(exit).or_default().extend(ways));
         Ok(())
@@ -81,18 +89,53 @@ impl Run<'_> {
         has_changed
     }
 
-    fn find_steps(&mut self, of_loop: Symbol, head: &State, end: &State) {
-        let terms = &mut self.summary.terms;
+    /// Each variable that the loop carries, with what an iteration makes of it.
+    fn updates(&self, of_loop: Symbol, head: &State, end: &State) -> FxHashMap<Term, Term> {
+        let (terms, mut updates) = (&self.summary.terms, FxHashMap::default());
         for (before, after) in head.objects.iter().zip(&end.objects) {
             for cell in &before.cells {
                 if let Holds::Scalar(first) = &cell.holds
                     && let Node::Carried(symbol) = terms.node(first.term)
-                    && let Some(carried) = self.summary.carried.get_mut(&symbol).filter(|it| it.of_loop == of_loop)
+                    && self.summary.carried.get(&symbol).is_some_and(|it| it.of_loop == of_loop)
                     && let Some(Cell { holds: Holds::Scalar(next), .. }) = after.cell(&cell.bytes)
                     && terms.bits(next.term) == terms.bits(first.term)
                 {
-                    carried.step = terms.step(first.term, next.term, of_loop);
+                    updates.insert(first.term, next.term);
                 }
+            }
+        }
+        updates
+    }
+
+    /// A test that all the accesses from `first_site` on must pass, and that fails for good once it has failed. For
+    /// those accesses the loop ends there, as in `for (...) if (y < rows) { a[y] = 0; y++; }`.
+    fn last_test(&self, of_loop: Symbol, first_site: usize, updates: &FxHashMap<Term, Term>) -> Option<Term> {
+        let (terms, sites) = (&self.summary.terms, &self.summary.sites[first_site..]);
+        let stays_false = |test: Term| {
+            let mut pending = vec![test];
+            for _ in 0..MAX_TEST_TERMS {
+                let Some(term) = pending.pop() else { return true };
+                match terms.node(term) {
+                    _ if terms.precedes(term, of_loop) => {}
+                    _ if updates.get(&term).is_some_and(|&next| terms.given(next, test, false) == term) => {}
+                    Node::Unknown(_) | Node::Carried(_) | Node::Iterates(_) => return false,
+                    node => pending.extend(node.operands()),
+                }
+            }
+            false
+        };
+        let mut tests = sites.first()?.path.iter().copied().filter(|&test| !terms.precedes(test, of_loop));
+        tests.find(|&test| stays_false(test) && sites.iter().all(|site| site.path.contains(&test)))
+    }
+
+    fn find_steps(&mut self, of_loop: Symbol, updates: FxHashMap<Term, Term>, last_test: Option<Term>) {
+        let terms = &mut self.summary.terms;
+        for (variable, next) in updates {
+            if let Node::Carried(symbol) = terms.node(variable)
+                && let Some(carried) = self.summary.carried.get_mut(&symbol)
+            {
+                let next = last_test.map_or(next, |test| terms.given(next, test, true));
+                carried.step = terms.step(variable, next, of_loop);
             }
         }
     }

@@ -206,6 +206,17 @@ impl Terms {
         }
     }
 
+    /// The side that `term` takes, if it is a choice by `truth` and that holds or fails.
+    pub fn given(&self, term: Term, truth: Term, holds: bool) -> Term {
+        match (self.node(truth), self.node(term)) {
+            (Node::Not(inner), _) => self.given(term, inner, !holds),
+            (_, Node::Select(condition, then, otherwise)) if condition == truth => {
+                [otherwise, then][usize::from(holds)]
+            }
+            _ => term,
+        }
+    }
+
     /// The truth that a term is 1 for, if it is 0 otherwise.
     fn as_truth(&self, term: Term) -> Option<Term> {
         match self.node(term) {

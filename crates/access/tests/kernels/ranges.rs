@@ -94,6 +94,7 @@ fn counted_loops_are_exact() {
             ("for (; i < n; i += get_global_size(0)) a[i] = 0;", "w 0..4000"),
             ("for (size_t k = i; k < 10; k += get_global_size(0)) a[k] = 0;", "w 0..40"),
             ("for (uint k = get_group_id(0) * 16 + get_local_id(0); k < n; k += 64) a[k] = 0;", "w 0..4000"),
+            ("int y = i * 4; for (int k = 0; k < 4; k++) if (y < 10) a[y++] = 0;", "w 0..40"),
             ("for (int k = m; k >= 0; --k) a[k] = 0;", "w 0..20"),
             ("for (uint k = m; k > 0; k--) a[k - 1] = 0;", "w 0..16"),
             ("while (m--) a[m] = 0;", "w 0..16"),

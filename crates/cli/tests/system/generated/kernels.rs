@@ -107,7 +107,7 @@ impl Writer {
         let to = if self.numbers.rng.bool() { self.numbers.uniform() } else { self.numbers.within(LOOP_LIMIT, 1) };
         let step = self.numbers.pick(&["1", "1", "2", "3", "(int)s", "(int)get_global_size(0)"]);
         let (less, more) = self.numbers.pick(&[("<", ">"), ("<=", ">=")]);
-        let kind = self.choose(5, 14);
+        let kind = self.choose(5, 17);
         let scope = self.numbers.variables.len();
         // No loop takes its counter more than two steps past a bound.
         let reach = 2 * LOOP_LIMIT + 24;
@@ -144,6 +144,13 @@ impl Writer {
                 "{{ global int *p = a, *q = b, *t;\n\
                  for (int {i} = 0; {i} < {to}; {i}++) {{ p[{i}] = V; t = p; p = q; q = t; }} }}\n"
             ),
+            14..17 => {
+                // The counter stands still once its test fails, and the loop goes on all the same.
+                let test = self.numbers.pick(&["<", "<", "<=", ">", "!=", "=="]);
+                let rest = if kind == 16 { format!("{target}[{i} + {other} + {reach}] = V;") } else { String::new() };
+                let turn = format!("if ({i} {test} {to}) {{ {body} {i} += s; }} {rest}");
+                format!("for (int {i} = {from}, {other} = 0; {other} < 5; {other}++) {{ {turn} }}\n")
+            }
             _ => format!("for (int {i} = {from}; {i} {less} {to}; {i} += {step}) {body}"),
         }
     }
