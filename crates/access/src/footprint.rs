@@ -20,8 +20,18 @@ pub enum Assurance {
 pub struct Footprint {
     pub touches: Vec<Touch>,
     pub overruns: Vec<Overrun>,
-    /// The arguments that are surely read before the launch can have written them, each with a line that does so.
-    pub first_reads: Vec<(u16, u32)>,
+    pub first_reads: Vec<FirstRead>,
+}
+
+/// An argument is read before the launch can have written through it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FirstRead {
+    pub argument: u16,
+    pub line: u32,
+    /// False where the read depends on data.
+    pub is_sure: bool,
+    /// The other arguments that may have been written by then, any of which may be the same memory.
+    pub written_before: Vec<u16>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

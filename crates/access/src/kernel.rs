@@ -8,12 +8,15 @@ use smallvec::SmallVec;
 use crate::analysis::terms::Node;
 use crate::analysis::{Site, Summary};
 use crate::ir::{Direction, Parameter, WorkItem};
-use crate::launch::{Argument, Evaluator, Gatherer, Launch, Part};
-use crate::{Assurance, Footprint, Overrun, Touch};
+use crate::launch::{Argument, Evaluator, Launch};
+use crate::reading::Reading;
+use crate::{Assurance, Footprint, Touch};
 
 /// The distinct launches of one kernel whose footprints are kept.
 const MAX_CACHED: usize = 1024;
-const NO_LINE: u32 = u32::MAX;
+/// A kernel whose launches all differ, and each take many steps, is worked out coarsely once it has run up this debt.
+const MAX_DEBT: usize = 20_000_000;
+const STEPS_ALLOWED: usize = 1000;
 
 /// What any launch can do through an argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,13 +63,14 @@ pub struct Kernel {
     /// The arguments whose values decide a footprint.
     inputs: FxHashSet<u16>,
     uses_groups: bool,
-    cache: Mutex<FxHashMap<SmallVec<[u64; 24]>, Arc<Footprint>>>,
+    cache: Mutex<Cache>,
 }
 
-struct Reading {
-    summary: Summary,
-    /// For each site.
-    lines: Vec<u32>,
+#[derive(Default)]
+struct Cache {
+    footprints: FxHashMap<SmallVec<[u64; 24]>, Arc<Footprint>>,
+    /// The steps that launches have taken beyond their allowance.
+    debt: usize,
 }
 
 impl Kernel {
@@ -173,18 +177,24 @@ impl Kernel {
                 }
             }
         }
-        let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
-        if cache.len() >= MAX_CACHED {
-            cache.clear();
+        let Cache { footprints, debt } = &mut *self.cache.lock().unwrap_or_else(PoisonError::into_inner);
+        if footprints.len() >= MAX_CACHED {
+            footprints.clear();
         }
-        cache.entry(key).or_insert_with(|| Arc::new(self.evaluate(launch))).clone()
+        *debt = debt.saturating_sub(STEPS_ALLOWED);
+        footprints.entry(key).or_insert_with(|| Arc::new(self.evaluate(launch, debt))).clone()
     }
 
-    fn evaluate(&self, launch: &Launch<'_>) -> Footprint {
+    fn evaluate(&self, launch: &Launch<'_>, debt: &mut usize) -> Footprint {
         if launch.global.contains(&0) {
             return Footprint::default();
         }
-        let footprints = self.readings.iter().map(|reading| reading.evaluate(launch, self.uses_groups));
+        let footprints = self.readings.iter().map(|reading| {
+            let mut evaluator = Evaluator::new(&reading.summary, launch, self.uses_groups, *debt > MAX_DEBT);
+            let footprint = reading.evaluate(launch, &mut evaluator);
+            *debt += evaluator.steps();
+            footprint
+        });
         let mut footprint = footprints.reduce(either).unwrap_or_default();
         footprint.touches.retain(|touch| self.escape(touch.argument.into()).is_none());
         footprint
@@ -199,65 +209,8 @@ fn either(mut all: Footprint, other: Footprint) -> Footprint {
     all.touches.iter_mut().filter(|touch| !is_in(touch, &other.touches)).for_each(|touch| *touch = doubted(touch));
     all.touches.extend(theirs);
     all.overruns.retain(|mine| other.overruns.iter().any(|theirs| theirs.argument == mine.argument));
-    all.first_reads.retain(|mine| other.first_reads.iter().any(|theirs| theirs.0 == mine.0));
+    all.first_reads.retain(|mine| {
+        other.first_reads.iter().any(|theirs| (theirs.argument, theirs.is_sure) == (mine.argument, mine.is_sure))
+    });
     all
-}
-
-impl Reading {
-    fn evaluate(&self, launch: &Launch<'_>, uses_groups: bool) -> Footprint {
-        let mut evaluator = Evaluator::new(&self.summary, launch, uses_groups);
-        let mut footprint = Footprint::default();
-        for (given, argument) in launch.arguments.iter().zip(0..=u16::MAX) {
-            let Some(extent) = given.extent() else { continue };
-            let sites =
-                || self.summary.sites.iter().zip(&self.lines).filter(move |(site, _)| site.argument == argument);
-            let is_ever_written = sites().any(|(site, _)| site.direction == Direction::Write);
-            let mut gatherers = [(); 2].map(|()| Gatherer::new(extent.clone()));
-            let mut is_fresh = !self.summary.escaped.contains_key(&argument);
-            for (site, &line) in sites() {
-                let reach = evaluator.reach(site, &extent);
-                gatherers[site.direction as usize].add(&reach, if reach.is_guess { NO_LINE } else { line });
-                if site.direction == Direction::Write {
-                    is_fresh &= reach.may.is_empty();
-                } else if is_fresh && reach.is_sure && (!is_ever_written || evaluator.is_sure_at_once(site)) {
-                    footprint.first_reads.push((argument, line));
-                    is_fresh = false;
-                }
-                let span =
-                    reach.must.iter().map(|bytes| bytes.span()).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
-                if let Some(span) = span.filter(|span| span.start < extent.start || span.end > extent.end) {
-                    let bytes = span.start - extent.start..span.end - extent.start;
-                    // A write is the worse, so it is the one to name.
-                    footprint.overruns.retain(|old| old.argument != argument || old.direction >= site.direction);
-                    if footprint.overruns.last().is_none_or(|old| old.argument != argument) {
-                        footprint.overruns.push(Overrun { argument, direction: site.direction, bytes, line });
-                    }
-                }
-            }
-
-            let touch = |part: Part, writes: bool| Touch {
-                argument,
-                region: part.bytes.region(-extent.start as u64),
-                reads: !writes,
-                writes,
-                assurance: part.assurance,
-                is_whole: part.assurance != Assurance::Every
-                    && part.bytes.span() == extent
-                    && part.bytes.byte_count() == extent.end - extent.start,
-                line: Some(part.line).filter(|&line| line != NO_LINE),
-            };
-            let ([reads, writes], first) = (gatherers, footprint.touches.len());
-            footprint.touches.extend(writes.finish().map(|part| touch(part, true)));
-            for read in reads.finish().map(|part| touch(part, false)) {
-                let is_twin = |write: &&mut Touch| {
-                    write.writes && (write.region, write.assurance) == (read.region, read.assurance)
-                };
-                match footprint.touches[first..].iter_mut().find(is_twin) {
-                    Some(write) => write.reads = true,
-                    None => footprint.touches.push(read),
-                }
-            }
-        }
-        footprint
-    }
 }

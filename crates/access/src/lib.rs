@@ -13,11 +13,12 @@ mod kernel;
 mod launch;
 mod preprocess;
 mod program;
+mod reading;
 mod region;
 mod spirv;
 
 pub use code::{Code, Device, Files, Il, Source};
-pub use footprint::{Assurance, Direction, Footprint, Overrun, Touch};
+pub use footprint::{Assurance, Direction, FirstRead, Footprint, Overrun, Touch};
 pub use ir::{Parameter, Takes};
 pub use kernel::{Kernel, Line, Usage};
 pub use launch::{Argument, Launch};

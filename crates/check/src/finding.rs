@@ -63,7 +63,7 @@ impl Evidence {
     pub fn kernel_line_label(&self, model: &Model) -> Option<String> {
         let (function, access) = (&model.functions[self.kernel?], self.access?);
         let (verb, name) =
-            (access.verb().trim_end_matches(" within"), function.parameter_name(access.argument?.into()));
+            (access.verb().trim_end_matches(" some of"), function.parameter_name(access.argument?.into()));
         Some(format!("`{}` {verb} `{name}` here", function.name))
     }
 

@@ -73,8 +73,8 @@ pub fn assumption(model: &Model, Side { command, access }: &Side, other: &Access
     let reason = function.why_unknown(index.into()).unwrap_or_else(|| {
         match (access.line, access.assurance) {
             (None, _) => "its code could not be followed that far",
-            (_, Assurance::Some) => "its index depends on data, or is not linear",
-            _ => "whether it does depends on data, or on an index that is not linear",
+            (_, Assurance::Some) => "its index depends on data, or is more than clscope can work out",
+            _ => "whether it does depends on data, or is more than clscope can work out",
         }
         .to_owned()
     });

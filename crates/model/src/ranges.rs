@@ -5,11 +5,11 @@ use std::ops::Range;
 use crate::*;
 
 impl Access {
-    /// "reads", "may write", "writes within".
+    /// "reads", "may write", "writes some of".
     pub fn verb(&self) -> &'static str {
         let verbs = match self.assurance {
             Assurance::Every => ["reads", "writes", "reads and writes"],
-            Assurance::Some => ["reads within", "writes within", "reads and writes within"],
+            Assurance::Some => ["reads some of", "writes some of", "reads and writes some of"],
             Assurance::Maybe => ["may read", "may write", "may read and write"],
         };
         verbs[self.mode as usize]
@@ -29,6 +29,7 @@ impl Model {
         };
         let pixel = |byte| Some(mem.pixel_at(byte)?.iter().map(u64::to_string).collect::<Vec<_>>().join(", "));
         match pixel(range.start).zip(range.end.checked_sub(1).and_then(pixel)) {
+            Some((first, last)) if first == last => format!("pixel ({first})"),
             Some((first, last)) => format!("pixels ({first}) to ({last})"),
             None => format!(
                 "bytes {}..{}",
@@ -43,7 +44,7 @@ impl Model {
         let ([(rows, pitch), (slices, _)], run) = (access.region.strides(), access.region.run_bytes());
         match rows * slices {
             1 => span,
-            _ if span.starts_with("pixels") => span,
+            _ if span.starts_with("pixel") => span,
             _ if access.argument.is_some() && slices == 1 => {
                 format!("{run} of every {pitch} bytes in {}", &span["bytes ".len()..])
             }

@@ -29,6 +29,7 @@ pub struct KernelTotals {
     pub varied_arguments: BTreeSet<u16>,
     /// The arguments of which some launch was assumed to touch the whole.
     pub whole_arguments: BTreeSet<u16>,
+    pub overrun_arguments: BTreeSet<u16>,
 }
 
 impl KernelTotals {
@@ -68,6 +69,8 @@ impl Observer for Summary {
         };
         let (totals, function) = (self.kernels.entry(launch.function), &model.functions[launch.function]);
         totals.launches += 1;
+        let overruns = launch.footprint.iter().flat_map(|footprint| &footprint.overruns);
+        totals.overrun_arguments.extend(overruns.map(|overrun| overrun.argument));
         command.accesses.iter().for_each(|access| totals.count(model, access));
         for (index, argument) in launch.arguments.iter().enumerate() {
             if argument.mem().is_some() && function.parameter(index).is_none() {

@@ -42,6 +42,7 @@ struct Argument {
     range_known: bool,
     ranges: Vec<LaunchRange>,
     more_ranges: bool,
+    out_of_bounds: bool,
 }
 
 #[derive(Serialize)]
@@ -113,7 +114,9 @@ impl<'a> Kernel<'a> {
                 ),
             };
             let more = argument.more_ranges.then(|| "and other ranges, which `dump --format json` gives".to_owned());
-            let mut lines = argument.ranges.iter().map(range).chain(more).chain(argument.assumed_because.clone());
+            let outside = argument.out_of_bounds.then(|| "and reaches out of bounds; see `clscope check`".to_owned());
+            let mut lines =
+                argument.ranges.iter().map(range).chain(more).chain(outside).chain(argument.assumed_because.clone());
             let first = format!(
                 "{:12}{:width$}  {:10}  {}",
                 "",
@@ -143,6 +146,7 @@ impl<'a> Kernel<'a> {
                 assumed_because: function.why_unknown(index),
                 range_known: !totals.whole_arguments.contains(&(index as u16)),
                 ranges: own.map(range).collect(),
+                out_of_bounds: totals.overrun_arguments.contains(&(index as u16)),
                 more_ranges: totals.varied_arguments.contains(&(index as u16)),
             }
         };

@@ -63,7 +63,13 @@ impl Run<'_> {
             Instruction::Escape(ref operands, shape) => {
                 let roots = self.roots(frame, operands);
                 let reach = self.reach(state, roots);
-                self.give_away(state, &reach, shape, "it is passed to an operation that is not followed")
+                let line = if location.line > 0 { format!(", on line {}", location.line) } else { String::new() };
+                self.give_away(
+                    state,
+                    &reach,
+                    shape,
+                    &format!("it is passed to a built-in function or to assembly that is not known{line}"),
+                )
             }
             _ => self.compute(frame, instruction),
         }))

@@ -9,6 +9,7 @@ use super::state::State;
 use super::terms::{Node, Symbol, Term};
 use super::values::{Cell, Contents, Holds, Roots, Scalar};
 use super::{Carried, Frame, Run};
+use crate::ir::Operator;
 
 /// A larger test is not looked into.
 const MAX_TEST_TERMS: usize = 32;
@@ -47,8 +48,9 @@ impl Run<'_> {
         let last_test = self.last_test(symbol, sites, &updates);
         goes_on.extend(last_test.filter(|test| !goes_on.contains(test)));
         self.summary.loops.insert(symbol, goes_on);
-        self.find_steps(symbol, updates, last_test);
+        self.find_steps(symbol, &updates, last_test);
         self.leave(frame, body, outside);
+        self.settle_counters(frame, body, symbol, &updates);
         body.exits.iter().zip(earlier).for_each(|(&exit, ways)| frame.arrivals.entry(exit).or_default().extend(ways));
         Ok(())
     }
@@ -56,7 +58,7 @@ impl Run<'_> {
     fn carry(&mut self, of_loop: Symbol, scalar: &mut Scalar) {
         let terms = &mut self.summary.terms;
         let symbol = terms.symbol();
-        self.summary.carried.insert(symbol, Carried { of_loop, first: scalar.term, step: None });
+        self.summary.carried.insert(symbol, Carried { of_loop, first: scalar.term, step: None, scale: None });
         scalar.term = terms.make(Node::Carried(symbol), terms.bits(scalar.term));
     }
 
@@ -128,14 +130,42 @@ impl Run<'_> {
         tests.find(|&test| stays_false(test) && sites.iter().all(|site| site.path.contains(&test)))
     }
 
-    fn find_steps(&mut self, of_loop: Symbol, updates: FxHashMap<Term, Term>, last_test: Option<Term>) {
+    fn find_steps(&mut self, of_loop: Symbol, updates: &FxHashMap<Term, Term>, last_test: Option<Term>) {
         let terms = &mut self.summary.terms;
-        for (variable, next) in updates {
+        for (&variable, &next) in updates {
             if let Node::Carried(symbol) = terms.node(variable)
                 && let Some(carried) = self.summary.carried.get_mut(&symbol)
             {
                 let next = last_test.map_or(next, |test| terms.given(next, test, true));
                 carried.step = terms.step(variable, next, of_loop);
+                if let Node::Binary(operator, scaled, factor) = terms.node(next)
+                    && matches!(
+                        operator,
+                        Operator::Multiply | Operator::Divide(_) | Operator::ShiftLeft | Operator::ShiftRight(_)
+                    )
+                    && scaled == variable
+                {
+                    carried.scale = terms.as_constant(factor).map(|factor| (operator, factor));
+                    let is_tested = self.summary.loops[&of_loop].iter().any(|&test| terms.is_near(test, variable, 4));
+                    self.summary.doubling.extend((is_tested && carried.scale.is_some()).then_some(of_loop));
+                }
+            }
+        }
+    }
+
+    /// Gives the counters the values that they leave the loop with.
+    fn settle_counters(&mut self, frame: &mut Frame<'_>, body: &Loop, symbol: Symbol, updates: &FxHashMap<Term, Term>) {
+        let (&[exit], Some(trips)) = (&body.exits[..], self.summary.trips(symbol)) else { return };
+        for object in frame.arrivals.get_mut(&exit).into_iter().flatten().flat_map(|state| &mut state.objects) {
+            for index in 0..object.cells.len() {
+                if let Holds::Scalar(Scalar { term, .. }) = object.cells[index].holds
+                    && !self.summary.terms.precedes(term, symbol)
+                    && let Some(last) =
+                        updates.keys().find_map(|&variable| self.summary.after_loop(variable, term, trips))
+                    && let Holds::Scalar(scalar) = &mut Rc::make_mut(object).cells[index].holds
+                {
+                    scalar.term = last;
+                }
             }
         }
     }

@@ -6,22 +6,24 @@ mod flow;
 mod instructions;
 mod loops;
 mod memory;
+mod sites;
 mod state;
 pub mod terms;
+mod trips;
 mod values;
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::flow::{Flow, Part};
 use self::state::State;
 use self::terms::{Node, Symbol, Term, Terms};
 use self::values::{Contents, Root, Roots, Value};
 use crate::code::Location;
-use crate::ir::{Direction, Function, Parameter, Shape, Sign, Takes, Terminator, Unit};
+use crate::ir::{Direction, Function, Operator, Parameter, Shape, Sign, Takes, Terminator, Unit};
 
 /// Instructions run for one kernel, with some weight for the copying at each branch.
 const MAX_STEPS: usize = 2_000_000;
@@ -38,6 +40,8 @@ pub struct Summary {
     pub sites: Vec<Site>,
     /// For each loop, what must hold in one iteration for there to be another.
     pub loops: FxHashMap<Symbol, Vec<Term>>,
+    /// The loops whose test is of a variable that they scale.
+    pub doubling: FxHashSet<Symbol>,
     pub carried: FxHashMap<Symbol, Carried>,
     /// The arguments whose address went where it cannot be followed, with the reason.
     pub escaped: FxHashMap<u16, String>,
@@ -46,7 +50,6 @@ pub struct Summary {
     pub address_bits: u8,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Site {
     pub argument: u16,
     pub direction: Direction,
@@ -66,6 +69,8 @@ pub struct Carried {
     pub first: Term,
     /// What each iteration adds, if that is always the same.
     pub step: Option<Term>,
+    /// The constant that each iteration multiplies, divides or shifts it by.
+    pub scale: Option<(Operator, i64)>,
 }
 
 /// The units that were linked into one program.
@@ -97,8 +102,7 @@ impl Library {
         let parameters = flow.function.parameters.iter().zip(0..=u16::MAX);
         let arguments = parameters.map(|(parameter, index)| run.argument(&mut state, parameter, index)).collect();
         run.function(unit, &flow, arguments, state)?;
-        let mut seen = rustc_hash::FxHashSet::default();
-        run.summary.sites.retain(|site| seen.insert(site.clone()));
+        run.summary.sites = sites::merge(&mut run.summary.terms, run.summary.sites);
         Ok(run.summary)
     }
 }

@@ -37,6 +37,8 @@ pub enum Node {
     Carried(Symbol),
     /// Holds within an iteration of a loop.
     Iterates(Symbol),
+    /// Some value that is settled once the term is. The symbol tells it from others.
+    Unfollowed(Term, Symbol),
     Binary(Operator, Term, Term),
     Resize(Sign, Term),
     FloatResize(Term),
@@ -47,7 +49,11 @@ pub enum Node {
 impl Node {
     pub fn operands(self) -> impl Iterator<Item = Term> {
         let operands = match self {
-            Self::WorkItem(_, a) | Self::Resize(_, a) | Self::FloatResize(a) | Self::Not(a) => [Some(a), None, None],
+            Self::WorkItem(_, a)
+            | Self::Unfollowed(a, _)
+            | Self::Resize(_, a)
+            | Self::FloatResize(a)
+            | Self::Not(a) => [Some(a), None, None],
             Self::Binary(_, a, b) => [Some(a), Some(b), None],
             Self::Select(a, b, c) => [Some(a), Some(b), Some(c)],
             _ => [None; 3],
@@ -113,6 +119,11 @@ impl Terms {
     /// Whether it was settled before `symbol` was met.
     pub fn precedes(&self, term: Term, symbol: Symbol) -> bool {
         self.entries[term.0 as usize].newest < symbol
+    }
+
+    /// Whether `part` is at most `depth` operations below `term`.
+    pub fn is_near(&self, term: Term, part: Term, depth: usize) -> bool {
+        term == part || (depth > 0 && self.node(term).operands().any(|operand| self.is_near(operand, part, depth - 1)))
     }
 
     pub fn as_constant(&self, term: Term) -> Option<i64> {

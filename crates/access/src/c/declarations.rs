@@ -24,7 +24,12 @@ impl Parser<'_> {
         while !self.accept(";") {
             let (Some(name), declared) = self.declarator(specifiers.base.clone())? else { return self.unexpected() };
             match &declared.ty {
-                _ if specifiers.is_typedef => self.declare(name, Meaning::Type(declared)),
+                _ if specifiers.is_typedef => {
+                    // On a typedef `aligned` can lower an alignment too, and `packed` means nothing.
+                    let inherited = specifiers.base.own_alignment * u64::from(declared.ty.pointee().is_none());
+                    let own_alignment = if declared.alignment > 0 { declared.alignment } else { inherited };
+                    self.declare(name, Meaning::Type(Qualified { alignment: 0, own_alignment, ..declared }));
+                }
                 Type::Function(signature) => {
                     let body = (self.peek() == "{" && self.globals.scopes.len() == 1).then_some(self.at);
                     self.declare_function(name, Declared { signature: signature.clone(), body });

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::parser::{MAX_NESTING, Meaning, Parsed, Parser};
 use super::types::{Field, INT, MAX_BYTES, Qualified, Record, Signature, Space, Type, UINT};
+use crate::analysis::terms::read_as;
 use crate::ir::Sign;
+use crate::preprocess::Packing;
 
 /// Words that may stand in a declaration and that decide no address. Each may also be written with `__` around it.
 const IGNORED: &[&str] =
@@ -42,6 +44,13 @@ struct Attributes {
     alignment: u64,
 }
 
+impl Attributes {
+    fn apply_to(&self, ty: &mut Qualified) {
+        ty.alignment = ty.alignment.max(self.alignment);
+        ty.own_alignment = if self.is_packed { 1 } else { ty.own_alignment };
+    }
+}
+
 /// `__global` is `global`, and `__attribute__` is `attribute`.
 fn keyword(word: &str) -> &str {
     match word.strip_prefix("__") {
@@ -70,9 +79,7 @@ impl<'a> Parser<'a> {
     /// Takes a qualifier or an attribute, if one is next.
     fn qualifier(&mut self, ty: &mut Qualified) -> Parsed<bool> {
         match keyword(self.peek()) {
-            "attribute" => {
-                return self.attributes().map(|found| ty.alignment = ty.alignment.max(found.alignment)).map(|()| true);
-            }
+            "attribute" => return self.attributes().map(|found| found.apply_to(ty)).map(|()| true),
             "const" | "read_only" => ty.is_const = true,
             "global" => ty.space = Space::Global,
             "constant" => ty.space = Space::Constant,
@@ -117,7 +124,7 @@ impl<'a> Parser<'a> {
 
     pub fn specifiers(&mut self) -> Parsed<Specifiers> {
         let mut found = Specifiers { base: Type::Void.into(), is_typedef: false, is_static: false };
-        let (mut ty, mut sign, mut is_pipe) = (None, None, false);
+        let (mut ty, mut sign, mut is_pipe, mut inherited) = (None, None, false, 0);
         loop {
             match (keyword(self.peek()), &ty) {
                 _ if self.qualifier(&mut found.base)? => continue,
@@ -139,13 +146,16 @@ impl<'a> Parser<'a> {
                 (_, None) if let Some(named) = self.named_type(self.peek()).filter(|_| sign.is_none()) => {
                     let base = &mut found.base;
                     base.space = if base.space == Space::Private { named.space } else { base.space };
-                    (base.is_const, base.alignment) =
-                        (base.is_const || named.is_const, base.alignment.max(named.alignment));
+                    base.is_const |= named.is_const;
+                    inherited = named.own_alignment;
                     ty = Some(named.ty);
                 }
                 _ => break,
             }
             self.take();
+        }
+        if found.is_typedef || found.base.own_alignment == 0 {
+            found.base.own_alignment = inherited;
         }
         found.base.ty = match (ty, sign) {
             _ if is_pipe => Type::Opaque,
@@ -166,7 +176,7 @@ impl<'a> Parser<'a> {
         }
         let (attributes, tag) = (self.attributes()?, self.name());
         if word == "enum" {
-            return self.enumerators();
+            return self.enumeration(tag, attributes);
         }
         let is_defined_here = self.accept("{");
         let visible = if is_defined_here { 1 } else { usize::MAX };
@@ -188,39 +198,46 @@ impl<'a> Parser<'a> {
         Ok(Type::Record(record))
     }
 
-    fn enumerators(&mut self) -> Parsed<Type> {
-        let (mut next, mut lowest, mut highest, is_defined_here) = (0, 0i64, 0i64, self.accept("{"));
-        while is_defined_here && !self.accept("}") {
+    /// An enum is unsigned unless a constant is negative, and is as narrow as its constants allow if it is packed.
+    fn enumeration(&mut self, tag: Option<&str>, before: Attributes) -> Parsed<Type> {
+        let name = format!("enum {}", tag.unwrap_or_default());
+        if !self.accept("{") {
+            return self.named_type(&name).map(|known| known.ty).ok_or(format!("`{name:.40}` is not understood"));
+        }
+        let (mut next, mut lowest, mut highest) = (0, 0i64, 0i64);
+        while !self.accept("}") {
             let Some(name) = self.name() else { return self.unexpected() };
             if self.accept("=") {
                 next = self.constant_expression()?;
             }
-            // A constant past these makes the enum wider than an `int`.
             (lowest, highest) = (lowest.min(next), highest.max(next));
-            if lowest < i32::MIN.into() || highest > if lowest < 0 { i32::MAX.into() } else { u32::MAX.into() } {
-                return Err("an enum is wider than an `int`".to_owned());
-            }
-            self.declare(name, Meaning::Constant(next, if next > i32::MAX.into() { UINT } else { INT }));
-            next += 1;
+            let types = [(INT, i32::try_from(next).is_ok()), (UINT, u32::try_from(next).is_ok())];
+            let ty = types.into_iter().find(|it| it.1).map_or(Type::Int(64, Sign::Signed), |it| it.0);
+            self.declare(name, Meaning::Constant(next, ty));
+            next = next.saturating_add(1);
             self.accept(",");
         }
-        if self.attributes()?.is_packed {
-            Err("an enum is packed".to_owned())
-        } else {
-            Ok(if is_defined_here && lowest == 0 { UINT } else { INT })
-        }
+        let narrowest = if self.attributes()?.is_packed || before.is_packed { 8 } else { 32 };
+        let sign = if lowest < 0 { Sign::Signed } else { Sign::Unsigned };
+        let holds = |&bits: &u8| {
+            bits >= narrowest && [lowest, highest].iter().all(|&it| read_as(it.into(), bits, sign) == it.into())
+        };
+        let bits = [8, 16, 32].into_iter().find(holds).unwrap_or(64);
+        self.declare(&name, Meaning::Type(Type::Int(bits, sign).into()));
+        Ok(Type::Int(bits, sign))
     }
 
     fn members(&mut self, is_union: bool, before: Attributes) -> Parsed<Record> {
-        if self.layouts().packs_structs {
-            return Err("`#pragma pack` is not understood".to_owned());
-        }
+        let most = match self.tokens.packing_at(self.at - 1) {
+            Packing::Natural => u64::MAX,
+            Packing::Bytes(bytes) => bytes,
+            Packing::Unknown => return Err("a `#pragma pack` is not understood".to_owned()),
+        };
         let mut members = Vec::new();
         while !self.accept("}") {
             if self.accept(";") {
                 continue;
             }
-            let start = self.at;
             let base = self.specifiers()?.base;
             loop {
                 members.push(self.declarator(base.clone())?);
@@ -228,24 +245,19 @@ impl<'a> Parser<'a> {
                     break;
                 }
             }
-            // A member that is packed by itself is rare, and is not laid out.
-            let spelling = |token: &crate::preprocess::Token| keyword(&self.tokens.spellings[token.spelling as usize]);
-            let own =
-                self.tokens.list[start..self.at].rsplit(|token| spelling(token) == "}").next().unwrap_or_default();
-            if own.windows(2).any(|pair| matches!((spelling(&pair[0]), spelling(&pair[1])), ("(" | ",", "packed")))
-                && !matches!(base.ty, Type::Record(_))
-            {
-                return Err("a member of a struct is packed".to_owned());
-            }
             self.expect(";")?;
         }
         let after = self.attributes()?;
         let layouts = self.layouts();
         let alignment = before.alignment.max(after.alignment).max(1);
         let mut record = Record { fields: Vec::new(), bytes: 0, alignment, depth: 0 };
-        for (name, Qualified { ty, alignment, .. }) in members {
-            let natural = if before.is_packed || after.is_packed { 1 } else { layouts.alignment_of(&ty)? };
-            let alignment = alignment.max(natural).max(1);
+        for (name, Qualified { ty, alignment, own_alignment, .. }) in members {
+            let natural = match own_alignment {
+                _ if before.is_packed || after.is_packed => 1,
+                0 => layouts.alignment_of(&ty)?,
+                own => own,
+            };
+            let alignment = alignment.max(natural).clamp(1, most);
             let offset = if is_union { 0 } else { record.bytes.next_multiple_of(alignment) };
             let bytes = if matches!(ty, Type::Array(_, None)) { 0 } else { layouts.size_of(&ty)? };
             (record.bytes, record.alignment) = (record.bytes.max(offset + bytes), record.alignment.max(alignment));
@@ -301,7 +313,7 @@ impl<'a> Parser<'a> {
             let element = shallow(self.nested(|parser| parser.suffixes(ty))?)?;
             ty = Qualified { ty: Type::Array(Arc::new(element.ty), count), ..element };
         }
-        ty.alignment = ty.alignment.max(self.attributes()?.alignment);
+        self.attributes()?.apply_to(&mut ty);
         Ok(ty)
     }
 

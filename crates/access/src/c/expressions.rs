@@ -188,6 +188,10 @@ impl Parser<'_> {
         let word = self.take();
         let is_type = self.peek() == "(" && self.is_type_ahead(1);
         let ty = if is_type { self.bracketed_type()? } else { self.unevaluated(Self::operand)?.ty };
+        if matches!(ty, Type::Unknown | Type::Array(_, None)) {
+            let size_t = self.layouts().size_t();
+            return Ok(Operand::value(self.mix(&[], &size_t)?, size_t));
+        }
         let number = match word {
             "sizeof" => self.layouts().size_of(&ty)?,
             "vec_step" => self.layouts().size_of(&ty)? / self.layouts().size_of(ty.lanes().0)?.max(1),

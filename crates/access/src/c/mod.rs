@@ -28,11 +28,7 @@ struct Unit {
 }
 
 pub fn unit(tokens: Arc<Tokens>, address_bits: u32) -> Box<dyn ir::Unit> {
-    let layouts = Layouts {
-        address_bits: if address_bits == 32 { 32 } else { 64 },
-        packs_structs: tokens.packs_structs,
-        records: Vec::new(),
-    };
+    let layouts = Layouts { address_bits: if address_bits == 32 { 32 } else { 64 }, records: Vec::new() };
     let mut globals = Globals { layouts, scopes: vec![Scope::default()], functions: Default::default() };
     let mut at = 0;
     while at < tokens.list.len() {

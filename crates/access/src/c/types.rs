@@ -45,13 +45,15 @@ pub struct Qualified {
     pub space: Space,
     /// For an image, that it is `read_only`.
     pub is_const: bool,
-    /// What an attribute asks for, or 0.
+    /// The least that an attribute of the declaration asks for, or 0.
     pub alignment: u64,
+    /// What takes the place of the type's own alignment, by a typedef or by `packed`, or 0.
+    pub own_alignment: u64,
 }
 
 impl From<Type> for Qualified {
     fn from(ty: Type) -> Self {
-        Self { ty, space: Space::Private, is_const: false, alignment: 0 }
+        Self { ty, space: Space::Private, is_const: false, alignment: 0, own_alignment: 0 }
     }
 }
 
@@ -78,8 +80,6 @@ pub struct Record {
 
 pub struct Layouts {
     pub address_bits: u8,
-    /// The unit has a `#pragma pack`, so the layout of no struct is known.
-    pub packs_structs: bool,
     /// `None` for one that is only declared.
     pub records: Vec<Option<Record>>,
 }

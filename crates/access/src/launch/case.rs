@@ -73,6 +73,8 @@ pub struct Case<'a> {
     pub space: Space,
     /// Some points of the space may not be run, because they depend on data.
     pub is_doubtful: bool,
+    /// Only the first work-item is looked at, whose ids are known even where the runtime chooses the local size.
+    pub is_first_item: bool,
     /// The global id, counted from the offset, the local id and the group's id, for each dimension.
     pub ids: [[Linear; 3]; 3],
     /// The local size and the number of groups, for each dimension.
@@ -97,6 +99,7 @@ impl<'a> Case<'a> {
             choices: Choices::default(),
             space: Space::default(),
             is_doubtful: false,
+            is_first_item: false,
             ids: Default::default(),
             sizes: Default::default(),
             bases: SmallVec::new(),
@@ -132,7 +135,9 @@ impl<'a> Case<'a> {
     fn add_ids(&mut self, dimension: usize, uses_groups: bool) {
         let global = i128::from(self.launch.global[dimension]);
         let given = self.launch.local.map(|local| i128::from(local[dimension]));
-        let mut below = |end: i128, is_vague| self.space.variable(Bounds { low: 0, high: end - 1 }, is_vague);
+        let mut below = |end: i128, is_vague| {
+            self.space.variable(Bounds { low: 0, high: if self.is_first_item { 0 } else { end - 1 } }, is_vague)
+        };
         (self.ids[dimension], self.sizes[dimension]) = match given.filter(|&local| local > 0 && global % local == 0) {
             _ if !uses_groups => ([below(global, false), 0.into(), 0.into()], Default::default()),
             Some(local) => {
@@ -193,11 +198,13 @@ impl<'a> Case<'a> {
         base
     }
 
-    /// Whether a variable is vague and so wide that it could hold an address, or the distance between two.
-    pub fn is_data(&self, variable: Variable) -> bool {
+    /// Whether a part of a sum is vague and so wide that it could hold an address, or the distance between two.
+    pub fn is_data(&self, (variable, coefficient): (Variable, i128)) -> bool {
         let is_base = self.bases.iter().any(|(_, base)| base.coefficient(variable) != 0);
         let axis = self.space.axes[variable];
-        axis.is_vague && !is_base && axis.bounds.width() >> (self.summary.address_bits.clamp(8, 64) - 1) != 0
+        axis.is_vague
+            && !is_base
+            && (axis.bounds.width() * coefficient.abs()) >> (self.summary.address_bits.clamp(8, 64) - 8) != 0
     }
 
     /// The side that this case takes, unless cases are not to be split.

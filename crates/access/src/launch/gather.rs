@@ -19,7 +19,7 @@ pub struct Part {
 }
 
 pub struct Gatherer {
-    extent: Range<i128>,
+    pub extent: Range<i128>,
     every: Vec<Part>,
     some: Vec<Part>,
     maybe: Vec<Part>,

@@ -37,7 +37,12 @@ impl Lattice {
             None if stride <= self.width => self.width += (count - 1) * stride,
             Some(last) if stride % last.0 == 0 && stride / last.0 <= last.1 => last.1 += (count - 1) * stride / last.0,
             Some(&mut last) if stride < length || depth == 2 => {
-                if rounds_up {
+                // Of three levels, the finest is the one to give up if its gaps are the smallest.
+                if rounds_up && depth == 2 && stride >= length && self.levels[0].0 / self.width <= stride / length {
+                    let (finest, times) = self.levels.remove(0);
+                    self.width += (times - 1) * finest;
+                    self.repeat((stride, count), true);
+                } else if rounds_up {
                     let finer = gcd(last.0, stride);
                     self.levels.pop();
                     self.repeat((finer, ((last.1 - 1) * last.0 + (count - 1) * stride) / finer + 1), true);

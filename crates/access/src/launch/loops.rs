@@ -23,8 +23,34 @@ impl Case<'_> {
     /// `path` is that of the access, which lies in the loop.
     pub fn iterate(&mut self, symbol: Symbol, path: &[Term]) {
         let is_first = self.detail == Detail::FirstIteration || !self.choices.make();
-        let counter = if is_first { 0.into() } else { self.later_iterations(symbol, path) };
+        let counter = match self.detail == Detail::Full && self.summary.doubling.contains(&symbol) {
+            _ if is_first => 0.into(),
+            true => self.one_iteration(symbol, path),
+            false => self.later_iterations(symbol, path),
+        };
         self.counters.push((symbol, counter));
+    }
+
+    /// A loop that halves or doubles its counter is short, so each iteration is a case of its own.
+    fn one_iteration(&mut self, symbol: Symbol, path: &[Term]) -> Linear {
+        let (before, learned, was_doubtful) =
+            (self.space.clone(), self.learned.len(), std::mem::take(&mut self.is_doubtful));
+        for count in 0..=64 {
+            self.counters.push((symbol, count.into()));
+            self.summary.loops.get(&symbol).into_iter().flatten().for_each(|&truth| self.require(truth, true));
+            self.counters.pop();
+            self.forget(learned);
+            if self.is_doubtful || count == 64 {
+                break;
+            }
+            if self.space.is_empty || self.choices.make() {
+                self.is_doubtful = was_doubtful;
+                return (count + 1).into();
+            }
+        }
+        self.restore(before);
+        self.is_doubtful = was_doubtful;
+        self.later_iterations(symbol, path)
     }
 
     fn later_iterations(&mut self, symbol: Symbol, path: &[Term]) -> Linear {

@@ -79,33 +79,60 @@ pub struct Reach {
 pub struct Evaluator<'a> {
     case: Case<'a>,
     uses_groups: bool,
+    /// They are tried in turn.
+    details: &'static [Detail],
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(summary: &'a Summary, launch: &'a Launch<'a>, uses_groups: bool) -> Self {
-        Self { case: Case::new(summary, launch), uses_groups }
+    pub fn new(summary: &'a Summary, launch: &'a Launch<'a>, uses_groups: bool, is_hurried: bool) -> Self {
+        let details = if is_hurried { &[Detail::Coarse][..] } else { &[Detail::Full, Detail::Coarse] };
+        Self { case: Case::new(summary, launch), uses_groups, details }
+    }
+
+    pub fn steps(&self) -> usize {
+        self.case.steps
+    }
+
+    /// Runs `work` for the first work-item alone, if the local size leaves the others' ids open.
+    fn for_first_item<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        let Launch { global, local, .. } = self.case.launch;
+        let is_uniform = local.is_some_and(|local| (0..3).all(|axis| global[axis].is_multiple_of(local[axis])));
+        self.case.is_first_item = self.uses_groups && !is_uniform;
+        let result = self.case.is_first_item.then(|| work(self));
+        self.case.is_first_item = false;
+        result
     }
 
     pub fn reach(&mut self, site: &Site, extent: &Range<i128>) -> Reach {
-        let found = [Detail::Full, Detail::Coarse].into_iter().find_map(|detail| self.reach_with(site, extent, detail));
+        let found = self.details.iter().find_map(|&detail| self.reach_with(site, extent, detail));
         let mut reach = found.unwrap_or_else(|| Reach {
             may: vec![Lattice::dense(extent.clone())],
             is_guess: true,
             ..Reach::default()
         });
-        reach.is_sure = !reach.must.is_empty() || (!reach.may.is_empty() && self.is_sure(site, Detail::Full));
+        if reach.must.is_empty() && !reach.may.is_empty() {
+            let first = self.for_first_item(|this| this.reach_with(site, extent, this.details[0]));
+            reach.must = first.flatten().unwrap_or_default().must;
+        }
+        reach.is_sure = !reach.must.is_empty() || (!reach.may.is_empty() && self.is_sure(site, self.details[0]));
         reach
     }
 
-    /// Whether a work-item makes the access before it has been round any loop.
-    pub fn is_sure_at_once(&mut self, site: &Site) -> bool {
-        self.is_sure(site, Detail::FirstIteration)
+    /// Whether a work-item makes the access before it has been round any loop: surely, or maybe.
+    pub fn at_once(&mut self, site: &Site) -> Option<bool> {
+        let mut is_possible = false;
+        self.for_each_case(site, Detail::FirstIteration, |_| is_possible = true);
+        is_possible.then(|| self.is_sure(site, Detail::FirstIteration))
     }
 
     fn is_sure(&mut self, site: &Site, detail: Detail) -> bool {
+        self.has_witness(site, detail) || self.for_first_item(|this| this.has_witness(site, detail)) == Some(true)
+    }
+
+    fn has_witness(&mut self, site: &Site, detail: Detail) -> bool {
         let mut is_sure = false;
         self.for_each_case(site, detail, |case| {
-            let has_point = || project(case.space.clone(), 0.into(), 1).is_some_and(|found| found.must.is_some());
+            let has_point = || project(case.space.clone(), 0.into(), 1).iter().any(|found| found.must.is_some());
             is_sure = is_sure || (site.is_sole && !case.is_doubtful && has_point());
         });
         is_sure
@@ -140,7 +167,7 @@ impl<'a> Evaluator<'a> {
             let Some(offset) = offset(case, site) else { return };
             let is_located = offset.is_some();
             let offset = offset.unwrap_or_default();
-            if let Some(found) = project(case.space.clone(), offset, bytes) {
+            for found in project(case.space.clone(), offset, bytes) {
                 reach.is_guess |= !is_located && !site.is_sole;
                 reach.must.extend(found.must.filter(|_| is_located && !case.is_doubtful));
                 reach.may.push(if is_located { found.may } else { Lattice::dense(extent.clone()) });
@@ -161,7 +188,7 @@ fn offset(case: &mut Case<'_>, site: &Site) -> Option<Option<Linear>> {
             Some(case.wrap(address.add(-1, &base), range))
         }
         // It is another argument's, or an offset from a null pointer.
-        (0, 1) if others.contains(&1) && !address.terms.iter().any(|term| case.is_data(term.0)) => None,
+        (0, 1) if others.contains(&1) && !address.terms.iter().any(|&term| case.is_data(term)) => None,
         (0, 0) if !case.space.is_vague(&address) => None,
         _ => Some(None),
     }

@@ -91,6 +91,12 @@ impl Case<'_> {
             Node::Carried(symbol) => {
                 let carried = self.summary.carried[&symbol];
                 let counter = self.counters.iter().find(|(of_loop, _)| *of_loop == carried.of_loop)?.1.clone();
+                if let (Some((operator, factor)), Some(count @ 1..)) = (carried.scale, counter.as_constant()) {
+                    let first = self.sum(carried.first, sign).as_constant()?;
+                    return (0..count)
+                        .try_fold(first, |value, _| fold(operator, value, factor.into(), bits).map(i128::from))
+                        .map(Linear::from);
+                }
                 let step =
                     if counter.as_constant() == Some(0) { 0.into() } else { self.sum(carried.step?, Sign::Signed) };
                 let gain = self.product(&step, &counter)?;
@@ -100,7 +106,7 @@ impl Case<'_> {
             Node::Resize(_, inner) => self.sum(inner, sign),
             Node::Select(condition, then, otherwise) => match self.decide(condition, true) {
                 Some(holds) => self.sum(if holds { then } else { otherwise }, sign),
-                None => self.either(then, otherwise, sign),
+                None => self.either(condition, then, otherwise, sign),
             },
             Node::Not(_)
             | Node::Binary(Operator::Equal | Operator::Less(_) | Operator::FloatEqual | Operator::FloatLess, ..) => {
@@ -112,14 +118,17 @@ impl Case<'_> {
         })
     }
 
-    fn either(&mut self, a: Term, b: Term, sign: Sign) -> Linear {
-        let [a, b] = [a, b].map(|term| self.number(term, sign));
-        let (first, second) = (self.space.bounds(&a), self.space.bounds(&b));
-        if a == b {
-            a
-        } else {
-            self.vague(Bounds { low: first.low.min(second.low), high: first.high.max(second.high) })
+    fn either(&mut self, condition: Term, then: Term, otherwise: Term, mut sign: Sign) -> Linear {
+        let (mut is_min, mut is_max) = (false, false);
+        if let Node::Binary(Operator::Less(compared), a, b) = self.summary.terms.node(condition) {
+            (is_min, is_max) = ((a, b) == (then, otherwise), (b, a) == (then, otherwise));
+            sign = if is_min || is_max { compared } else { sign };
         }
+        let [a, b] = [then, otherwise].map(|term| self.number(term, sign));
+        let (first, second) = (self.space.bounds(&a), self.space.bounds(&b));
+        let low = if is_max { first.low.max(second.low) } else { first.low.min(second.low) };
+        let high = if is_min { first.high.min(second.high) } else { first.high.max(second.high) };
+        if a == b { a } else { self.vague(Bounds { low, high }) }
     }
 
     fn arithmetic(&mut self, operator: Operator, a: Term, b: Term, bits: u8, sign: Sign) -> Option<Linear> {

@@ -3,6 +3,10 @@
 //! The space is rewritten, with the same set of offsets, until it is a plain box. If constraints remain, the box holds
 //! more than is touched, and a smaller box that satisfies them holds less.
 
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
 use super::lattice::Lattice;
 use super::linear::{Linear, Variable};
 use super::space::{Bounds, Space};
@@ -14,6 +18,7 @@ pub struct Projection {
     pub must: Option<Lattice>,
 }
 
+#[derive(Clone)]
 struct Problem {
     space: Space,
     offset: Linear,
@@ -21,25 +26,57 @@ struct Problem {
     equations: Vec<Linear>,
 }
 
-/// `None` if the space turns out to be empty.
-pub fn project(space: Space, offset: Linear, bytes: i128) -> Option<Projection> {
-    let hull = space.bounds(&offset);
+/// A last group or row that a guard cuts short is worked out by itself, if there are at most so many.
+const MAX_SLABS: i128 = 3;
+const MAX_SPLITS: usize = 2;
+
+/// There are none if the space turns out to be empty.
+pub fn project(space: Space, offset: Linear, bytes: i128) -> SmallVec<[Projection; 1]> {
+    let (hull, mut found) = (space.bounds(&offset), SmallVec::new());
     let mut problem = Problem { space, offset, equations: Vec::new() };
     problem.take_divisions();
-    while problem.is_tame() && problem.settle() && (problem.fuse() || problem.relax() || problem.eliminate()) {}
-    if problem.space.is_empty || hull.low > hull.high {
-        return None;
+    if hull.low <= hull.high {
+        problem.solve(&(hull.low..hull.high + bytes), bytes, MAX_SPLITS, &mut found);
     }
-    let hull = hull.low..hull.high + bytes;
-    if !problem.is_tame() {
-        return Some(Projection { may: Lattice::dense(hull), must: None });
-    }
-    let may = problem.lattice(bytes, true).clip(&hull, true)?;
-    let must = (!problem.space.is_vague(&problem.offset) && problem.shrink()).then(|| problem.lattice(bytes, false));
-    Some(Projection { may, must })
+    found
 }
 
 impl Problem {
+    fn solve(mut self, hull: &Range<i128>, bytes: i128, splits: usize, found: &mut SmallVec<[Projection; 1]>) {
+        while self.is_tame() && self.settle() && (self.fuse() || self.relax() || self.eliminate()) {}
+        if self.space.is_empty {
+            return;
+        }
+        if !self.is_tame() {
+            return found.push(Projection { may: Lattice::dense(hull.clone()), must: None });
+        }
+        if let Some((variable, parts)) = self.slabs().filter(|_| splits > 0) {
+            for bounds in parts {
+                let mut part = self.clone();
+                part.space.axes[variable].bounds = bounds;
+                part.solve(hull, bytes, splits - 1, found);
+            }
+        } else if let Some(may) = self.lattice(bytes, true).clip(hull, true) {
+            let must = (!self.space.is_vague(&self.offset) && self.shrink()).then(|| self.lattice(bytes, false));
+            found.push(Projection { may, must });
+        }
+    }
+
+    /// Parts a variable's values into those for which a constraint always holds, and the few others, one by one.
+    fn slabs(&self) -> Option<(Variable, Vec<Bounds>)> {
+        let form = self.space.constraints.first()?;
+        let deficit = -self.space.box_bounds(form).low;
+        let &(variable, coefficient) = form.terms.iter().max_by_key(|term| term.1.abs())?;
+        let Bounds { low, high } = self.space.axes[variable].bounds;
+        let cut = ((deficit + coefficient.abs() - 1) / coefficient.abs()).min(high - low);
+        let (rest, first) = match coefficient > 0 {
+            true => (Bounds { low: low + cut, high }, low),
+            false => (Bounds { low, high: high - cut }, high - cut + 1),
+        };
+        let single = |value| Bounds { low: value, high: value };
+        (1..=MAX_SLABS).contains(&cut).then(|| (variable, (first..first + cut).map(single).chain([rest]).collect()))
+    }
+
     fn forms(&self) -> impl Iterator<Item = &Linear> + Clone {
         self.space.constraints.iter().chain(&self.equations).chain([&self.offset])
     }

@@ -220,7 +220,7 @@ impl Pass<'_, '_> {
         self.spend(text.len())?;
         let inside = text.splitn(2, |&byte| byte == b'"').nth(1).and_then(|rest| rest.strip_suffix(b"\""));
         let mut lexer = Lexer::new(Rc::new(Text::verbatim(inside.unwrap_or_default().to_vec())), 0);
-        let line: Vec<_> = std::iter::from_fn(|| lexer.next(&mut self.shared.spellings)).take(4).collect();
+        let line: Vec<_> = std::iter::from_fn(|| lexer.next(&mut self.shared.spellings)).take(7).collect();
         self.pragma(&line, string.token.location);
         Ok(())
     }
@@ -233,7 +233,11 @@ impl Pass<'_, '_> {
         };
         match self.text(keyword) {
             b"once" => drop(self.included_once.insert(self.shared.includes.identity(location.file))),
-            b"pack" => self.packs_structs = true,
+            b"pack" => {
+                let spellings = &self.shared.spellings;
+                self.packings
+                    .apply(&line[1..].iter().map(|piece| spellings.text(piece.token.spelling)).collect::<Vec<_>>());
+            }
             b"push_macro" => {
                 if let Some(name) = quoted_name(self) {
                     self.pushed.entry(name).or_default().push(self.macros.get(name).clone());

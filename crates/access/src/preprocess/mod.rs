@@ -12,6 +12,7 @@ mod lexer;
 mod limits;
 mod macros;
 mod options;
+mod packing;
 mod pass;
 mod predefined;
 mod spellings;
@@ -21,6 +22,7 @@ mod text;
 
 use self::choices::Choices;
 use self::options::Options;
+pub use self::packing::Packing;
 use self::pass::{Pass, Shared, Stop};
 use crate::code::{File, Location, Source};
 
@@ -49,8 +51,14 @@ pub struct Tokens {
     pub list: Vec<Token>,
     pub spellings: Vec<Box<str>>,
     pub files: Vec<File>,
-    /// Whether there was a `#pragma pack`, so that a struct's layout does not follow from its members.
-    pub packs_structs: bool,
+    packings: Vec<(usize, Packing)>,
+}
+
+impl Tokens {
+    pub fn packing_at(&self, token: usize) -> Packing {
+        let changes = &self.packings[..self.packings.partition_point(|change| change.0 <= token)];
+        changes.last().map_or(Packing::Natural, |change| change.1)
+    }
 }
 
 /// Each text that the device's compiler may have seen, the likeliest first, or else why they cannot be known.
@@ -62,7 +70,7 @@ pub fn readings(source: &Source) -> Result<Vec<Tokens>, String> {
     }
 
     let mut shared = Shared::new(source, &options)?;
-    let mut texts: Vec<(Vec<Token>, bool)> = Vec::new();
+    let mut texts: Vec<(Vec<Token>, _)> = Vec::new();
     let mut first_refusal = None;
     for device in devices() {
         let mut choices = Choices::default();
@@ -91,7 +99,7 @@ pub fn readings(source: &Source) -> Result<Vec<Tokens>, String> {
 
     let (spellings, files) = (shared.spellings.into_strings(), shared.includes.into_files());
     let tables = std::iter::repeat_n((spellings, files), texts.len());
-    let tokens = |((list, packs_structs), (spellings, files))| Tokens { list, spellings, files, packs_structs };
+    let tokens = |((list, packings), (spellings, files))| Tokens { list, spellings, files, packings };
     Ok(texts.into_iter().zip(tables).map(tokens).collect())
 }
 

@@ -11,6 +11,7 @@ use super::includes::Includes;
 use super::lexer::Piece;
 use super::macros::{Definition, Macros};
 use super::options::Options;
+use super::packing::{Packing, Packings};
 use super::spellings::Spellings;
 use super::text::Text;
 use super::{Kind, Token, limits, predefined};
@@ -61,7 +62,7 @@ pub struct Pass<'a, 's> {
     pub included_once: FxHashSet<String>,
     /// What `#pragma push_macro` put aside.
     pub pushed: FxHashMap<u32, Vec<Definition>>,
-    pub packs_structs: bool,
+    pub packings: Packings,
 }
 
 impl<'a, 's> Pass<'a, 's> {
@@ -78,12 +79,12 @@ impl<'a, 's> Pass<'a, 's> {
             counter: 0,
             included_once: FxHashSet::default(),
             pushed: FxHashMap::default(),
-            packs_structs: false,
+            packings: Packings::default(),
         }
     }
 
-    /// The unit's tokens, and whether it packs structs.
-    pub fn run(mut self, device: &Device) -> Result<(Vec<Token>, bool), Stop> {
+    /// The unit's tokens, and where its packing changes.
+    pub fn run(mut self, device: &Device) -> Result<(Vec<Token>, Vec<(usize, Packing)>), Stop> {
         let options = self.shared.options;
         let mut tokens = Vec::new();
         predefined::define(device, options, &mut self.macros, &mut self.shared.spellings);
@@ -96,12 +97,13 @@ impl<'a, 's> Pass<'a, 's> {
             self.read(Rc::new(Text::verbatim(text.into_bytes())), &mut tokens)?;
         }
         self.read(self.shared.includes.text(0), &mut tokens)?;
-        Ok((tokens, self.packs_structs))
+        Ok((tokens, self.packings.changes))
     }
 
     fn read(&mut self, text: Rc<Text>, tokens: &mut Vec<Token>) -> Result<(), Stop> {
         self.enter(text, 0)?;
         while let Some(piece) = self.next_expanded()? {
+            self.packings.note_token(tokens.len());
             tokens.push(piece.token);
             check_length(tokens.len())?;
         }

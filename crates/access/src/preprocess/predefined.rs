@@ -23,6 +23,14 @@ const FOREIGN: &str = "__cplusplus __cpp_ __OPENCL_CPP_VERSION__ __CUDACC __CUDA
 const VENDORS: &str = "FP_FAST_FMA POCL_ CLANG_MAJOR LLVM_ _CL_ _CLC_ _WIN32 _WIN64 _LP64 _ILP32 _M_ _ARCH_ _MSC_ \
     _BIG_ENDIAN _LITTLE_ENDIAN _OPENCL_H_ _OPENCL_BASE_H_ CLK_ CL_VERSION_ ATOMIC_ MAX_WORK_DIM";
 
+/// Compilers define the extensions that have become part of the language whether or not the device lists them.
+const UNLISTED: &str = "cl_khr_int64 cles_khr_int64 cl_khr_depth_images cl_khr_3d_image_writes cl_khr_subgroups \
+    cl_khr_byte_addressable_store cl_khr_global_int32_ cl_khr_local_int32_ cl_clang_";
+
+/// Some compilers' headers make macros of keywords and built-in functions, to rename them. These are the likely ones.
+const RENAMED: &str = "inline restrict printf min max clamp abs mix select mad fma sqrt rotate barrier popcount clz";
+const RENAMED_FAMILIES: &str = "as_ convert_ native_ atomic_ atom_ vload vstore";
+
 /// How include guards end, before any underscores.
 const GUARDS: &str = "_H _HPP _CL _CLH _INC _INCLUDED";
 
@@ -93,5 +101,10 @@ pub fn vendor_may_define(name: &[u8]) -> bool {
     let starts = |list: &str| list.split(' ').any(|prefix| name.starts_with(prefix.as_bytes()));
     let stem = &name[..name.iter().rposition(|&byte| byte != b'_').map_or(0, |last| last + 1)];
     let is_guard = || GUARDS.split(' ').any(|suffix| stem.ends_with(suffix.as_bytes()));
-    if name.starts_with(b"__") { !starts(FOREIGN) && !is_guard() } else { starts(VENDORS) }
+    let is_renamed = || RENAMED.split(' ').any(|word| word.as_bytes() == name) || starts(RENAMED_FAMILIES);
+    if name.starts_with(b"__") {
+        !starts(FOREIGN) && !is_guard()
+    } else {
+        starts(VENDORS) || starts(UNLISTED) || is_renamed()
+    }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::Packing::*;
 use super::{Tokens, readings};
 use crate::code::{Device, Files, Source};
 
@@ -145,8 +146,11 @@ fn tokens_have_physical_lines_and_a_body_has_its_uses() {
 fn pragmas_are_dropped_unless_they_change_meaning() {
     check("#pragma unroll 4\n#define U(n) _Pragma(#n) a\nU(unroll) __COUNTER__ __COUNTER__", "a 0 1");
     check("#define A 1\n#pragma push_macro(\"A\")\n#undef A\nA _Pragma(\"pop_macro(\\\"A\\\")\") A", "A 1");
-    let packs = |text| readings(&source(text, "", &[])).unwrap()[0].packs_structs;
-    assert!(packs("#pragma pack(1)") && !packs("#pragma unroll"));
+    let tokens =
+        &readings(&source("a\n#pragma pack(push, 2)\nb _Pragma(\"pack(pop)\") c\n#pragma pack(N)\nd", "", &[]))
+            .unwrap()[0];
+    let expected = [Natural, Bytes(2), Natural, Unknown];
+    assert_eq!([0, 1, 2, 3].map(|token| tokens.packing_at(token)), expected);
 }
 
 #[test]

@@ -41,6 +41,16 @@ fn affine_indices_are_exact() {
             ("enum { A = 2, B }; constant int C = B * sizeof(int);@ int t[C]; a[i + C] = 0;", "w 80..336"),
             ("int2 p = (int2)(i, 1) + (int2)(n); a[p.x - p.y] = 0;", "w 28..284"),
             ("enum { BIG = 0xd76aa478u };@ a[(BIG >> 28) + i] = 0;", "w 84..340"),
+            (
+                "\n#pragma pack(push, 2)\nstruct S { char c; int v; };\n#pragma pack(pop)\nstruct T { char c; int v; };@ ((global struct S *)a)[sizeof(struct T)].v = 0;",
+                "w 50..54",
+            ),
+            (
+                "typedef int __attribute__((aligned(1))) U; struct S { char c; U v; };@ ((global struct S *)a)[1].v = 0;",
+                "w 6..10",
+            ),
+            ("struct S { char c; int v __attribute__((packed)); };@ ((global struct S *)a)[1].v = 0;", "w 6..10"),
+            ("enum __attribute__((packed)) E { A, B };@ ((global enum E *)a)[i] = B;", "w 8..72"),
             ("a[i / 2] = 0;", "w 16..144"),
             ("a[i % 4] = 0;", "w 0..16"),
             ("a[(i / 8) * 16 + i % 8] = 0;", "w 64..96 ×8 by 64"),
@@ -78,6 +88,8 @@ fn guards_narrow_a_range() {
             ("if (data[i]) data[i] = 1; else if (data[1] && data[2]) data[i] = 2; a[i] = 0;", "w 0..256"),
             ("switch (m) { case 1: a[1] = 0; case 0: a[2] = 0; break; default: a[3] = 0; }", "w 8..12"),
             ("if (i >= n) goto out; a[i] = 0; out: ;", "w 0..200"),
+            ("j = get_group_id(0) * 32 + get_local_id(0); if (j < 2 * n) a[j] = 0;", "w 0..64 ×3 by 128, w 384..400"),
+            ("switch (data[i]) { case 1: a[i] = 1; break; case 2: a[i] = 2; return; default: a[i] = 3; }", "w 0..256"),
             ("if (data) a[i] = 0;", "w 0..256"),
         ],
     );
@@ -107,6 +119,10 @@ fn counted_loops_are_exact() {
             ("for (int k = 0; k < 9; k++) { if (k < m) continue; a[k] = 0; }", "w 16..36"),
             ("for (int y = 0; y < m; y++) for (int x = 0; x < 3; x++) a[y * 8 + x] = 0;", "w 0..12 ×4 by 32"),
             ("for (int k = 0; k < m; k++) { int x = i * m + k; if (x < 250) a[x] = 0; }", "w 0..1000"),
+            ("a += i * 12; for (int y = 0; y < m; y++) for (int x = 0; x < 3; x++) *a++ = 0;", "w 0..3072"),
+            ("int k = 0; for (; k + 4 <= 10; k += 4) vstore4(0, 0, a + k); for (; k < 10; k++) a[k] = 0;", "w 0..40"),
+            ("for (int s = 8; s > 0; s >>= 1) if (get_local_id(0) < s) data[i] = a[i + s];", "r 4..64 ×4 by 64"),
+            ("for (int k = 1; k < m * 4; k *= 2) a[i + k] = 0;", "w 4..288"),
             ("for (int k = 0; k < m - 4; k++) a[k] = 0;", ""),
             ("for (int k = 0; k < data[0]; k++) if (data[k]) break; a[i] = 0;", "w 0..256"),
             ("for (int d = -1; d <= 1; d++) if (i + d >= 0 && i + d < 64) data[0] += a[i + d];", "r 0..256"),
@@ -126,6 +142,7 @@ fn more_dimensions_keep_their_pitches() {
         [4, 16],
         &[
             ("a[get_global_id(2) * m + j * n + i] = 0;", "w 0..8 ×3 by 16 ×4 by 64"),
+            ("a[get_global_id(2) * 256 + j * m + 2 * i] = 0;", "w 0..4 ×2 by 8 ×3 by 64, w? 0..12 ×3 by 64 ×4 by 1024"),
             ("a[get_global_linear_id()] = 0;", "w 0..96"),
             ("a[get_global_id(3)] = 0;", "w 0..4"),
         ],
@@ -139,7 +156,7 @@ fn a_local_size_that_the_runtime_chooses_is_not_guessed() {
         [0, 0],
         &[
             ("a[get_group_id(0) * get_local_size(0) + get_local_id(0)] = 0;", "w 0..256"),
-            ("a[get_local_id(0)] = 0;", "w~ 0..256"),
+            ("a[get_local_id(0)] = 0;", "w 0..4, w? 0..256"),
             ("if (get_local_id(0) == 5) a[i] = 0;", "w? 0..256"),
         ],
     );
@@ -163,7 +180,7 @@ fn what_depends_on_data_is_never_sure() {
             ("for (int k = 0; k < m; k++) { a[k] = 0; if (data[k]) break; }", "w 0..4, w? 0..16"),
             ("for (int k = 0; k < data[0]; k++) a[k] = 0;", "w? 0..4096"),
             ("for (uchar k = 250; k < 300; k++) a[k] = 0;", "w 1000..1004, w? 0..1024"),
-            ("for (int k = 1; k < n; k *= 2) a[k] = 0;", "w 4..8, w? 0..200"),
+            ("data[a - data + i] = 0;", "w? 0..4096"),
             ("int t[2] = {0, 0}; t[data[0]] = 9; a[t[0]] = 0;", "w~ 0..4096"),
         ],
     );

@@ -64,7 +64,7 @@ fn a_pointer_that_escapes_is_unknown() {
         ("n = *a; *(Undeclared)&a[0] = 0;", "unknown"),
         ("if (n) goto in; while (m--) { n++; in: *a = 0; }", "unknown"),
         ("void f(global int *p) { f(p); }@ f(a);", "unknown"),
-        ("#pragma pack(1)\nstruct S { char c; int v; };@ ((global struct S *)a)->v = 0;", "unknown"),
+        ("#pragma pack(N)\nstruct S { char c; int v; };@ ((global struct S *)a)->v = 0;", "unknown"),
         ("vendor_function(data); n = *a;", "read"),
     ]);
 }

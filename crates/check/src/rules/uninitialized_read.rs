@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use clscope_model::{Access, Action, CommandId, MemId, MemKind, Mode, Operation, Table};
+use clscope_model::{Access, Action, Assurance, CommandId, MemId, MemKind, Mode, Operation, Table};
 use clscope_trace::cl::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR, CL_SUCCESS};
 use rustc_hash::FxHashMap;
 
@@ -85,15 +85,20 @@ impl Detector for UninitializedRead {
             self.note_read(context, command, access);
         }
         let footprint = command.launch().and_then(|launch| launch.footprint.as_ref());
-        for &(argument, line) in footprint.iter().flat_map(|footprint| &footprint.first_reads) {
-            let reads =
-                command.accesses.iter().filter(|access| access.argument == Some(argument) && access.mode.reads());
-            let Some(read) = reads.max_by_key(|access| (access.line == Some(line), access.assurance)) else { continue };
-            // The order of the accesses through two arguments is not known.
-            let is_alias =
-                |other: &Access| other.argument != read.argument && root(other) == root(read) && other.mode.writes();
-            if !command.accesses.iter().any(is_alias) {
-                self.note_read(context, command, Access { mode: Mode::Read, line: Some(line), ..*read });
+        for first in footprint.iter().flat_map(|footprint| &footprint.first_reads) {
+            let reads = command.accesses.iter().filter(|it| it.argument == Some(first.argument) && it.mode.reads());
+            let Some(read) = reads.max_by_key(|access| (access.line == Some(first.line), access.assurance)) else {
+                continue;
+            };
+            let is_earlier =
+                |other: &Access| other.argument.is_none_or(|argument| first.written_before.contains(&argument));
+            if !command.accesses.iter().any(|other| root(other) == root(read) && is_earlier(other)) {
+                let assurance = if first.is_sure { read.assurance.max(Assurance::Some) } else { Assurance::Maybe };
+                self.note_read(
+                    context,
+                    command,
+                    Access { mode: Mode::Read, line: Some(first.line), assurance, ..*read },
+                );
             }
         }
     }
@@ -112,16 +117,21 @@ impl Detector for UninitializedRead {
         reads.retain(|(side, _)| failure.is_none_or(|failure| side.command.call.id < failure));
         for (side, count) in reads {
             let sighting = Sighting::at_command(Rule::UninitializedRead, &side.command).on(side.access.target.mem());
-            context.report(sighting.times(*count), || Wording {
+            let is_sure = side.access.assurance > Assurance::Maybe;
+            context.report(sighting.times(*count).certain_if(is_sure), || Wording {
                 message: format!(
-                    "{} reads {}, which nothing has written",
+                    "{} {} {}, which nothing has written",
                     words::name(model, &side.command),
+                    if is_sure { "reads" } else { "can read" },
                     words::target(model, side.access.target)
                 ),
                 fix: "write or fill it first, or create it with CL_MEM_COPY_HOST_PTR".to_owned(),
-                notes: vec![
-                    "a new object holds whatever its memory held before, even where that tends to be zeros".to_owned(),
-                ],
+                notes: [
+                    "a new object holds whatever its memory held before, even where that tends to be zeros".to_owned()
+                ]
+                .into_iter()
+                .chain(words::assumption(model, side, &side.access).filter(|_| !is_sure))
+                .collect(),
                 sites: vec![words::side(model, side)],
                 racers: None,
             });

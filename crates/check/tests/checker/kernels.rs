@@ -117,6 +117,29 @@ fn a_kernel_initializes_only_what_it_can_write() {
 }
 
 #[test]
+fn a_read_that_depends_on_data_is_possible_and_one_in_place_is_certain() {
+    for (body, expected) in [
+        ("if (i > 500) *data = 0; if (data[i]) atomic_inc(a);", "uninitialized-read?"),
+        ("data[i] = 0; a[i] += 1;", "uninitialized-read"),
+    ] {
+        let (mut s, [queue, _], _) = two_queues();
+        let buffer = with_flags(&mut s, 0);
+        launch(&mut s, queue, body, buffer);
+        assert_eq!(s.rules().concat(), expected, "{body}");
+    }
+    twins("uninitialized-read", |bug| {
+        let (mut s, [queue, _], _) = two_queues();
+        let buffer = with_flags(&mut s, 0);
+        let kernel = kernel(&mut s, if bug { "data[i] = a[i];" } else { "data[i] = 0; data[i] = a[i];" }, buffer);
+        let args =
+            [("kernel", Object(kernel)), ("arg_index", Int(1)), ("arg_value", Bytes(buffer.to_le_bytes().into()))];
+        s.call(Api::clSetKernelArg, &args, Some(Object(buffer)));
+        s.launch(queue, kernel, 8);
+        s
+    });
+}
+
+#[test]
 fn writing_a_sub_buffer_does_not_initialize_its_sibling() {
     twins("uninitialized-read", |bug| {
         let (mut s, [queue, _], _) = two_queues();

@@ -1,0 +1,92 @@
+//! The footprint of a launch, for one text that the compiler may have seen.
+
+use std::ops::Range;
+
+use crate::analysis::Summary;
+use crate::ir::Direction;
+use crate::launch::{Evaluator, Gatherer, Launch, Part, Reach};
+use crate::{Assurance, FirstRead, Footprint, Overrun, Touch};
+
+const NO_LINE: u32 = u32::MAX;
+
+pub struct Reading {
+    pub summary: Summary,
+    /// For each site.
+    pub lines: Vec<u32>,
+}
+
+impl Reading {
+    pub fn evaluate(&self, launch: &Launch<'_>, evaluator: &mut Evaluator<'_>) -> Footprint {
+        let mut footprint = Footprint::default();
+        let extents = launch.arguments.iter().map(|argument| argument.extent());
+        let mut gatherers: Vec<_> =
+            extents.map(|extent| extent.map(|it| [it.clone(), it].map(Gatherer::new))).collect();
+        let mut written: Vec<_> = self.summary.escaped.keys().copied().collect();
+        for (site, &line) in self.summary.sites.iter().zip(&self.lines) {
+            let argument = site.argument;
+            let Some(Some(gatherers)) = gatherers.get_mut(usize::from(argument)) else { continue };
+            let gatherer = &mut gatherers[site.direction as usize];
+            let reach = evaluator.reach(site, &gatherer.extent);
+            gatherer.add(&reach, if reach.is_guess { NO_LINE } else { line });
+            note_overrun(&mut footprint.overruns, &reach, &gatherer.extent, argument, site.direction, line);
+            if reach.may.is_empty() || written.contains(&argument) {
+                continue;
+            }
+            let known = footprint.first_reads.iter().position(|read| read.argument == argument);
+            if site.direction == Direction::Write {
+                written.push(argument);
+            } else if !reach.is_guess && known.is_none_or(|at| reach.is_sure && !footprint.first_reads[at].is_sure) {
+                // A later iteration may read what an earlier one wrote.
+                let is_written =
+                    self.summary.sites.iter().any(|it| (it.argument, it.direction) == (argument, Direction::Write));
+                if let Some(is_sure) = if is_written { evaluator.at_once(site) } else { Some(reach.is_sure) } {
+                    footprint.first_reads.retain(|read| read.argument != argument);
+                    footprint.first_reads.push(FirstRead { argument, line, is_sure, written_before: written.clone() });
+                }
+            }
+        }
+        for (gatherers, argument) in gatherers.into_iter().zip(0..=u16::MAX) {
+            gatherers.into_iter().for_each(|gatherers| add_touches(&mut footprint.touches, argument, gatherers));
+        }
+        footprint
+    }
+}
+
+/// An argument has one at most. A write is the worse, so it is the one to name.
+fn note_overrun(
+    overruns: &mut Vec<Overrun>,
+    reach: &Reach,
+    extent: &Range<i128>,
+    argument: u16,
+    direction: Direction,
+    line: u32,
+) {
+    let span = reach.must.iter().map(|bytes| bytes.span()).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+    let Some(span) = span.filter(|span| span.start < extent.start || span.end > extent.end) else { return };
+    overruns.retain(|old| old.argument != argument || old.direction >= direction);
+    if overruns.iter().all(|old| old.argument != argument) {
+        overruns.push(Overrun { argument, direction, bytes: span.start - extent.start..span.end - extent.start, line });
+    }
+}
+
+fn add_touches(touches: &mut Vec<Touch>, argument: u16, [reads, writes]: [Gatherer; 2]) {
+    let (extent, first) = (reads.extent.clone(), touches.len());
+    let touch = |part: Part, writes: bool| Touch {
+        argument,
+        region: part.bytes.region(-extent.start as u64),
+        reads: !writes,
+        writes,
+        assurance: part.assurance,
+        is_whole: part.assurance != Assurance::Every && part.bytes.byte_count() == extent.end - extent.start,
+        line: Some(part.line).filter(|&line| line != NO_LINE),
+    };
+    touches.extend(writes.finish().map(|part| touch(part, true)));
+    for read in reads.finish().map(|part| touch(part, false)) {
+        let is_twin =
+            |write: &&mut Touch| write.writes && (write.region, write.assurance) == (read.region, read.assurance);
+        match touches[first..].iter_mut().find(is_twin) {
+            Some(write) => write.reads = true,
+            None => touches.push(read),
+        }
+    }
+}
