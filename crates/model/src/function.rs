@@ -24,8 +24,8 @@ impl Function {
             code = access::Kernel::failed(failure.unwrap_or_default());
         }
         for (known, declared) in self.parameters.iter_mut().zip(&code.parameters) {
-            known.get_or_insert_with(|| KernelParameter {
-                name: printable(&declared.name),
+            let known = known.get_or_insert_with(|| KernelParameter {
+                name: String::new(),
                 type_name: String::new(),
                 address_qualifier: match declared.takes {
                     Takes::Memory | Takes::Image => CL_KERNEL_ARG_ADDRESS_GLOBAL,
@@ -37,6 +37,10 @@ impl Function {
                 },
                 type_qualifier: if declared.is_const { CL_KERNEL_ARG_TYPE_CONST } else { 0 },
             });
+            // PoCL 7 describes the parameters of a SPIR-V kernel, but without their names.
+            if known.name.is_empty() {
+                known.name = printable(&declared.name);
+            }
         }
         for line in &mut code.lines {
             (line.file, line.text) = (printable(&line.file), printable(&line.text));
