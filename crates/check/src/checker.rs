@@ -6,7 +6,7 @@ use clscope_trace::cl::{CL_COMPLETE, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIS
 use crate::activity::Activity;
 use crate::collector::Collector;
 use crate::history::{History, MAX_KEPT};
-use crate::order::{Order, Witness};
+use crate::order::{Order, Placed, Witness};
 use crate::rules::{Context, Detector, Rules};
 use crate::sequencer::{Brief, Sequencer, Step};
 use crate::{Finding, Postmortem};
@@ -77,12 +77,16 @@ impl Checker {
     pub fn caveats(&self, model: &Model) -> Vec<String> {
         let mut caveats = Vec::new();
         for (_, process) in model.processes.iter() {
-            caveats.extend(process.unseen_enqueue().map(|function| {
-                format!(
-                    "{} fetched {function}, whose commands are not recorded, so its races are only possible",
-                    process.name()
-                )
-            }));
+            for function in &process.unseen_functions {
+                let consequence = match function {
+                    _ if function.starts_with("clEnqueue") => {
+                        "can order commands out of sight, so its races are only possible"
+                    }
+                    _ if function.starts_with("clCreate") => continue,
+                    _ => "changes command buffers out of sight, so races with them may be missed",
+                };
+                caveats.push(format!("{} took {function}, which {consequence}", process.name()));
+            }
         }
         if self.history.evicted > 0 {
             caveats.push(format!(
@@ -124,7 +128,13 @@ impl Checker {
         let Self { order, activity, history, collector, rules, .. } = self;
         rules.step(&mut Context { model, order, activity, findings: collector }, history, step);
         while let Some(placed) = order.next_placed() {
-            rules.placed(&mut Context { model, order, activity, findings: collector }, history, &placed);
+            let context = &mut Context { model, order, activity, findings: collector };
+            match placed.command.parts() {
+                Some(parts) => parts.iter().for_each(|part| {
+                    rules.placed(context, history, &Placed { command: part.clone(), point: placed.point.clone() })
+                }),
+                None => rules.placed(context, history, &placed),
+            }
         }
     }
 

@@ -20,7 +20,8 @@ impl From<&CallRef> for Place {
 
 impl From<&Command> for Place {
     fn from(command: &Command) -> Self {
-        Self(command.call.site, command.call.api, command.launch().map(|launch| launch.function), None)
+        let call = command.recorded_by.as_deref().unwrap_or(&command.call);
+        Self(call.site, call.api, command.launch().map(|launch| launch.function), None)
     }
 }
 
@@ -135,6 +136,8 @@ impl Collector {
 
         if self.findings.get(&key).is_none_or(|old| certainty < old.finding.certainty) {
             let Wording { message, fix, notes, mut sites, racers } = describe();
+            let recorders: Vec<_> = sites.iter().filter_map(|site| site.recorded_by).collect();
+            sites.extend(recorders.into_iter().map(|call| words::call(call, "put that command in the command buffer")));
             let created = mem.and_then(|mem| Some((mem, model.mems[mem].life.created?)));
             if let Some((mem, created)) =
                 created.filter(|(_, created)| sites.iter().all(|site| site.call.id != created.id))

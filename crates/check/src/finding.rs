@@ -51,6 +51,8 @@ pub struct Evidence {
     pub command: Option<CommandId>,
     pub kernel: Option<FunctionId>,
     pub access: Option<Access>,
+    /// The call that put the command in a command buffer.
+    pub recorded_by: Option<CallRef>,
 }
 
 impl Evidence {

@@ -213,6 +213,7 @@ fn scan(
         let witness = order.witness(&old.point);
         let site = (
             old.command.call.site,
+            old.command.recorded_by.as_ref().map(|call| call.site),
             old.command.call.api,
             old.command.launch().map(|launch| launch.function),
             witness.is_some(),

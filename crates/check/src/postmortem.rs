@@ -32,7 +32,7 @@ impl Postmortem {
         let mut commands = BTreeMap::new();
         for (command, mut unplaced) in order.held_commands() {
             commands.insert(command.id, command);
-            gates.extend(unplaced.find(|node| node.command.is_none()).map(|gate| (command.id, gate)));
+            gates.extend(unplaced.find(|node| order.is_unset(node)).map(|gate| (command.id, gate)));
         }
         let is_unseen =
             |command: &&Arc<Command>| order.node(Event::Command(command.id)).is_some_and(|node| !order.has_seen(node));
@@ -49,7 +49,12 @@ impl Postmortem {
             });
             let state = if let Some(gate) = gates.get(&command.id) {
                 let label = model.label(Object::Event(gate.event));
-                format!("waits for {label}, which was created{} and never set", words::at(model, &gate.call))
+                match model.semaphore_of(gate.event) {
+                    Some(_) => format!("waits for {label}, which was never enqueued"),
+                    None => {
+                        format!("waits for {label}, which was created{} and never set", words::at(model, &gate.call))
+                    }
+                }
             } else if let Some(other) = listed.or(holding_back.get(&command.queue)) {
                 format!("waits for {}", words::name_at(model, other))
             } else if activity.is_flushed(command) {

@@ -11,13 +11,14 @@ use crate::history::Side;
 pub fn name(model: &Model, command: &Command) -> String {
     match command.launch() {
         Some(launch) => model.label(Object::Kernel(launch.kernel)),
-        None => command.call.api.name().to_owned(),
+        None => command.recorded_by.as_deref().unwrap_or(&command.call).api.name().to_owned(),
     }
 }
 
 /// As [`name`], with where it was enqueued.
 pub fn name_at(model: &Model, command: &Command) -> String {
-    name(model, command) + &at(model, &command.call)
+    let name = if command.recorded_by.is_some() { command.call.api.name().to_owned() } else { name(model, command) };
+    name + &at(model, &command.call)
 }
 
 /// " at app.c:71", or nothing if that is not known.
@@ -30,13 +31,18 @@ pub fn target(model: &Model, target: Target) -> String {
 }
 
 pub fn call(call: CallRef, label: impl Into<String>) -> Evidence {
-    Evidence { call, label: label.into(), command: None, kernel: None, access: None }
+    Evidence { call, label: label.into(), command: None, kernel: None, access: None, recorded_by: None }
 }
 
 /// `what` reads on from "on queue 2".
 pub fn command(command: &Command, what: &str) -> Evidence {
     let kernel = command.launch().map(|launch| launch.function);
-    Evidence { command: Some(command.id), kernel, ..call(command.call, format!("on queue {} {what}", command.queue)) }
+    Evidence {
+        command: Some(command.id),
+        kernel,
+        recorded_by: command.recorded_by.as_deref().copied(),
+        ..call(command.call, format!("on queue {} {what}", command.queue))
+    }
 }
 
 /// A command with the access that it makes.
@@ -46,6 +52,8 @@ pub fn side(model: &Model, Side { command, access }: &Side) -> Evidence {
         Operation::Map(_) => "maps for reading",
         Operation::Unmap(_) => "unmaps",
         Operation::FreeSvm => "frees",
+        Operation::Share { is_acquire: true } => "acquires",
+        Operation::Share { is_acquire: false } => "hands back",
         _ => access.verb(),
     };
     let mut what = format!("{verb} {} of {}", model.describe_bytes(access), target(model, access.target));
@@ -87,6 +95,15 @@ pub fn collision(model: &Model, earlier: &Side, later: &Side) -> String {
     let (first, second) = (name(model, &earlier.command), name(model, &later.command));
     let first = if first == second { format!("an earlier {}", first.replace("kernel ", "launch of ")) } else { first };
     let what = target(model, later.access.target);
+    match (&earlier.command.operation, &later.command.operation) {
+        (Operation::Share { is_acquire: true }, _) => {
+            return format!("{second} can use {what} before {first} has acquired it");
+        }
+        (_, Operation::Share { is_acquire: false }) => {
+            return format!("{second} can hand {what} back before {first} has finished with it");
+        }
+        _ => {}
+    }
     match (earlier.access.mode.writes(), later.access.mode.writes()) {
         (true, false) => format!("{second} can read {what} before {first} has finished writing it"),
         (false, _) => format!("{second} can overwrite {what} before {first} has finished reading it"),

@@ -81,6 +81,7 @@ pub enum Action {
         status: i32,
         on_status: i32,
     },
+    /// The runtime has waited for the commands that used it: its destructor callback, or a blocking free.
     MemDestructor(MemId),
 }
 

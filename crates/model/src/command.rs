@@ -18,6 +18,8 @@ pub struct Command {
     pub waits_for_unseen: bool,
     pub operation: Operation,
     pub accesses: SmallVec<[Access; 2]>,
+    /// For a part of a [`Replay`]: the call that put it in the command buffer.
+    pub recorded_by: Option<Box<CallRef>>,
     /// Set once its device times have come.
     pub timing: OnceLock<Timing>,
 }
@@ -37,8 +39,35 @@ pub enum Operation {
     Barrier,
     Migrate,
     FreeSvm,
-    /// Acquires or releases objects of another API.
-    Share,
+    /// Takes objects over from another API, or hands them back.
+    Share {
+        is_acquire: bool,
+    },
+    /// A wait has the signals that it consumes in its wait list. A signal sets the events of waits that came before it.
+    Semaphores {
+        sets: Vec<Event>,
+    },
+    Replay(Box<Replay>),
+}
+
+/// One run of a command buffer.
+#[derive(Clone, Debug)]
+pub struct Replay {
+    pub buffer: CommandBufferId,
+    pub recorded: Arc<Vec<Recorded>>,
+    /// Each of `recorded` as a command, with the id and the call of the whole.
+    pub parts: Vec<Arc<Command>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Recorded {
+    pub call: CallRef,
+    pub queue: QueueId,
+    pub operation: Operation,
+    pub accesses: SmallVec<[Access; 2]>,
+    pub sync_point: Option<u64>,
+    /// The earlier commands of its buffer that it directly waits for.
+    pub after: Vec<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -162,6 +191,11 @@ impl Command {
         if let Operation::Launch(launch) = &self.operation { Some(launch) } else { None }
     }
 
+    /// The commands of the command buffer that it runs.
+    pub fn parts(&self) -> Option<&[Arc<Self>]> {
+        if let Operation::Replay(replay) = &self.operation { Some(&replay.parts) } else { None }
+    }
+
     pub fn mapping(&self) -> Option<&Mapping> {
         if let Operation::Map(mapping) = &self.operation { Some(mapping) } else { None }
     }
@@ -224,6 +258,15 @@ pub fn command_type_name(api: Api) -> &'static str {
         clEnqueueReleaseGLObjects => "RELEASE_GL_OBJECTS",
         clEnqueueAcquireEGLObjectsKHR => "ACQUIRE_EGL_OBJECTS_KHR",
         clEnqueueReleaseEGLObjectsKHR => "RELEASE_EGL_OBJECTS_KHR",
+        clEnqueueAcquireExternalMemObjectsKHR => "ACQUIRE_EXTERNAL_MEM_OBJECTS_KHR",
+        clEnqueueReleaseExternalMemObjectsKHR => "RELEASE_EXTERNAL_MEM_OBJECTS_KHR",
+        clEnqueueMemFillINTEL | clEnqueueMemsetINTEL => "MEMFILL_INTEL",
+        clEnqueueMemcpyINTEL => "MEMCPY_INTEL",
+        clEnqueueMigrateMemINTEL => "MIGRATEMEM_INTEL",
+        clEnqueueMemAdviseINTEL => "MEMADVISE_INTEL",
+        clEnqueueWaitSemaphoresKHR => "SEMAPHORE_WAIT_KHR",
+        clEnqueueSignalSemaphoresKHR => "SEMAPHORE_SIGNAL_KHR",
+        clEnqueueCommandBufferKHR => "COMMAND_BUFFER_KHR",
         other => other.name(),
     }
 }

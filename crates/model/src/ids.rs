@@ -44,9 +44,11 @@ ids! {
     DeviceId(u32),
     ContextId(u32),
     QueueId(u32),
-    /// A buffer, an image, a pipe or an SVM allocation.
+    /// A buffer, an image, a pipe, or an SVM or USM allocation.
     MemId(u32),
     SamplerId(u32),
+    SemaphoreId(u32),
+    CommandBufferId(u32),
     ProgramId(u32),
     KernelId(u32),
     /// A kernel function of one source and one set of options, however many kernel objects were made of it.
@@ -69,6 +71,8 @@ pub enum Object {
     Queue(QueueId),
     Mem(MemId),
     Sampler(SamplerId),
+    Semaphore(SemaphoreId),
+    CommandBuffer(CommandBufferId),
     Program(ProgramId),
     Kernel(KernelId),
     Event(Event),

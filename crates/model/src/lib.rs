@@ -23,7 +23,9 @@ pub use arguments::{flags, status_name};
 pub use call::{Action, Args, Call, CallRef, StaleHandle};
 pub use clock_sync::Timing;
 pub use clscope_access::{Assurance, Direction, Footprint, Line, Overrun, Region, Usage};
-pub use command::{Access, Argument, Command, Launch, Mapping, Mode, NdRange, Operation, Target, command_type_name};
+pub use command::{
+    Access, Argument, Command, Launch, Mapping, Mode, NdRange, Operation, Recorded, Replay, Target, command_type_name,
+};
 pub use function::Function;
 pub use ids::*;
 pub use model::{Model, Observer, Progress};

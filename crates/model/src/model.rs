@@ -71,6 +71,8 @@ pub struct Model {
     pub queues: Table<QueueId, Queue>,
     pub mems: Table<MemId, Mem>,
     pub samplers: Table<SamplerId, Lifetime>,
+    pub semaphores: Table<SemaphoreId, Semaphore>,
+    pub command_buffers: Table<CommandBufferId, CommandBuffer>,
     pub programs: Table<ProgramId, Program>,
     pub functions: Table<FunctionId, Function>,
     pub kernels: Table<KernelId, Kernel>,
@@ -110,6 +112,8 @@ impl Model {
             Object::Queue(id) => &self.queues[id].life,
             Object::Mem(id) => &self.mems[id].life,
             Object::Sampler(id) => &self.samplers[id],
+            Object::Semaphore(id) => &self.semaphores[id].life,
+            Object::CommandBuffer(id) => &self.command_buffers[id].life,
             Object::Program(id) => &self.programs[id].life,
             Object::Kernel(id) => &self.kernels[id].life,
             Object::Event(event) => return self.state.events.lifetime(event),
@@ -119,6 +123,11 @@ impl Model {
     /// The command of an event that the program can still name.
     pub fn command_of(&self, event: Event) -> Option<&std::sync::Arc<Command>> {
         self.state.events.command(event)
+    }
+
+    /// For an event that stands for a signal which was awaited before it was enqueued.
+    pub fn semaphore_of(&self, event: Event) -> Option<SemaphoreId> {
+        self.state.events.semaphore(event)
     }
 
     /// The commands whose end the shim is still watching for, in no order.
@@ -139,9 +148,12 @@ impl Model {
             Object::Queue(id) => format!("queue {id}"),
             Object::Mem(id) => format!("{} #{id}", self.mems[id].noun()),
             Object::Sampler(id) => format!("sampler {id}"),
+            Object::Semaphore(id) => format!("semaphore {id}"),
+            Object::CommandBuffer(id) => format!("command buffer {id}"),
             Object::Program(id) => format!("program {id}"),
             Object::Kernel(id) => format!("kernel `{}`", self.functions[self.kernels[id].function].name),
             Object::Event(Event::Command(id)) => format!("event {id}"),
+            Object::Event(event) if let Some(id) = self.semaphore_of(event) => format!("a signal of semaphore {id}"),
             Object::Event(Event::User(id)) => format!("user event {id}"),
         }
     }

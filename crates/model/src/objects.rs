@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use clscope_trace::cl::*;
-use clscope_trace::{DeviceBuild, Image};
+use clscope_trace::{Api, DeviceBuild, Image};
 
 use crate::*;
 
@@ -20,7 +20,7 @@ pub struct Process {
     pub exit_status: Option<i32>,
     /// Why its recording stopped early.
     pub lost: Option<String>,
-    /// Extension functions that it fetched, through which it can make objects or commands that are not recorded.
+    /// Extension functions through which it can make objects or commands that are not recorded.
     pub unseen_functions: Vec<String>,
 }
 
@@ -28,6 +28,16 @@ impl Process {
     /// An unrecorded function through which it can order commands.
     pub fn unseen_enqueue(&self) -> Option<&str> {
         self.unseen_functions.iter().map(String::as_str).find(|name| name.starts_with("clEnqueue"))
+    }
+
+    pub fn may_write_unseen(&self) -> bool {
+        self.unseen_functions.iter().any(|name| !name.starts_with("clCreate"))
+    }
+
+    pub(crate) fn note_unseen(&mut self, function: &str) {
+        if !self.unseen_functions.iter().any(|known| known == function) {
+            self.unseen_functions.push(function.to_owned());
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -84,8 +94,12 @@ impl Queue {
 pub enum MemKind {
     Buffer,
     SubBuffer,
-    Image { object_type: u32, shape: Image },
+    Image {
+        object_type: u32,
+        shape: Image,
+    },
     Pipe,
+    /// Intel's USM too.
     Svm,
 }
 
@@ -127,9 +141,24 @@ impl Mem {
             MemKind::SubBuffer => "sub-buffer",
             MemKind::Image { .. } => "image",
             MemKind::Pipe => "pipe",
+            MemKind::Svm if self.life.created.is_some_and(|call| call.api != Api::clSVMAlloc) => "USM allocation",
             MemKind::Svm => "SVM allocation",
         }
     }
+}
+
+#[derive(Clone, Debug)]
+pub struct Semaphore {
+    /// Another API can signal it or wait for it.
+    pub is_external: bool,
+    pub life: Lifetime,
+}
+
+#[derive(Clone, Debug)]
+pub struct CommandBuffer {
+    pub queues: Vec<QueueId>,
+    pub recorded: Arc<Vec<Recorded>>,
+    pub life: Lifetime,
 }
 
 #[derive(Clone, Debug, Default)]

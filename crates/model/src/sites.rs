@@ -12,8 +12,8 @@ const BINDING_FUNCTIONS: &[&str] =
 const BINDING_HEADERS: &[&str] = &["opencl.hpp", "cl.hpp", "cl2.hpp"];
 /// Source that a program uses but that its author does not edit.
 const FOREIGN_FOLDERS: &[&str] = &["/usr/include/", "/rustc/", "/registry/src/", "/boost/compute/"];
-/// What calls `main` and the first function of a thread.
-const RUNTIME_MODULES: &[&str] = &["libc.so", "libpthread.so", "ld-linux", "libstdc++.so"];
+/// What calls `main` and the first function of a thread, and the loader, which calls a layer.
+const RUNTIME_MODULES: &[&str] = &["libc.so", "libpthread.so", "ld-linux", "libstdc++.so", "libOpenCL"];
 
 #[derive(Default)]
 pub struct Sites {

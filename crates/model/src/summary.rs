@@ -35,6 +35,18 @@ pub struct KernelTotals {
 impl KernelTotals {
     const KEPT_ACCESSES_OF_ARGUMENT: usize = 8;
 
+    fn add_launch(&mut self, model: &Model, command: &Command, launch: &Launch) {
+        self.launches += 1;
+        let overruns = launch.footprint.iter().flat_map(|footprint| &footprint.overruns);
+        self.overrun_arguments.extend(overruns.map(|overrun| overrun.argument));
+        command.accesses.iter().for_each(|access| self.count(model, access));
+        for (index, argument) in launch.arguments.iter().enumerate() {
+            if argument.mem().is_some() && model.functions[launch.function].parameter(index).is_none() {
+                self.memory_arguments.insert(index);
+            }
+        }
+    }
+
     fn count(&mut self, model: &Model, access: &Access) {
         let Some(argument) = access.argument else { return };
         self.whole_arguments.extend(access.is_whole.then_some(argument));
@@ -64,17 +76,10 @@ impl Observer for Summary {
             return;
         }
         self.commands += 1;
-        let Some((command, launch)) = call.command().and_then(|command| Some((command, command.launch()?))) else {
-            return;
-        };
-        let (totals, function) = (self.kernels.entry(launch.function), &model.functions[launch.function]);
-        totals.launches += 1;
-        let overruns = launch.footprint.iter().flat_map(|footprint| &footprint.overruns);
-        totals.overrun_arguments.extend(overruns.map(|overrun| overrun.argument));
-        command.accesses.iter().for_each(|access| totals.count(model, access));
-        for (index, argument) in launch.arguments.iter().enumerate() {
-            if argument.mem().is_some() && function.parameter(index).is_none() {
-                totals.memory_arguments.insert(index);
+        let Some(command) = call.command() else { return };
+        for command in command.parts().unwrap_or(std::slice::from_ref(command)) {
+            if let Some(launch) = command.launch() {
+                self.kernels.entry(launch.function).add_launch(model, command, launch);
             }
         }
     }

@@ -14,17 +14,22 @@ pub fn result(status: i32) -> u64 {
     u64::from(status as u32)
 }
 
+/// A call of the shim's own.
+///
 /// # Safety
-/// `args` must be what the program gave to `api`, or else valid for it.
+/// `args` must be valid for `api`.
 #[inline]
 pub unsafe fn call(api: Api, args: &[u64]) -> u64 {
     // SAFETY: passed on to the caller.
-    unsafe {
-        match loader::get().function(api) {
-            0 => refuse(api, args),
-            function => FORWARDERS[api as usize](function, args),
-        }
-    }
+    unsafe { call_at(api, loader::own().function(api), args) }
+}
+
+/// # Safety
+/// `function` must be 0 or that entry point, and `args` what the program gave to it, or else valid for it.
+#[inline]
+pub unsafe fn call_at(api: Api, function: usize, args: &[u64]) -> u64 {
+    // SAFETY: passed on to the caller.
+    unsafe { if function == 0 { refuse(api, args) } else { FORWARDERS[api as usize](function, args) } }
 }
 
 /// Answers for an entry point that the real library lacks, as a loader with no platform would.

@@ -19,21 +19,24 @@ macro_rules! c_type {
     ($word:ident) => { u64 };
 }
 
+pub(crate) use c_type;
+
 macro_rules! export {
+    (fetched $($rest:tt)*) => {};
     (Callback $($rest:tt)*) => {};
     ($role:ident $name:ident($($param:ident: $ty:ident),*) -> $returns:ident) => {
         // The ABI lets a thread's cancellation, or an exception from a callback, pass as it would without the shim.
         #[unsafe(no_mangle)]
         unsafe extern "C-unwind" fn $name($($param: c_type!($ty)),*) -> c_type!($returns) {
             // SAFETY: these are the arguments that the program gave to this entry point.
-            unsafe { crate::hook::call(Api::$name, &[$(u64::from($param)),*]) as _ }
+            unsafe { crate::hook::call(Api::$name, crate::loader::get().function(Api::$name), &[$(u64::from($param)),*]) as _ }
         }
     };
 }
 
 macro_rules! define_exports {
-    ($($role:ident $name:ident($($param:ident: $ty:ident $([$($length:ident),*])?),*) -> $returns:ident;)*) => {
-        $(export!($role $name($($param: $ty),*) -> $returns);)*
+    ($($(#[$fetched:ident])? $role:ident $name:ident($($param:ident: $ty:ident $([$($length:ident),*])?),*) -> $returns:ident;)*) => {
+        $(export!($($fetched)? $role $name($($param: $ty),*) -> $returns);)*
 
         /// By the number of the entry point.
         pub static FORWARDERS: &[Forwarder] = &[$(|function, args| {

@@ -45,8 +45,8 @@ pub struct Slot {
     /// The program's own. The driver's counts are for debugging only.
     references: AtomicI32,
     flags: AtomicU32,
-    /// For the event of a command: its queue's handle.
-    pub event_queue: AtomicU64,
+    /// For the event of a command, or for a command buffer: its queue's handle.
+    pub its_queue: AtomicU64,
     pub queue: OnceLock<Box<Queue>>,
 }
 
@@ -97,7 +97,7 @@ impl Handles {
         let slot = self.claim(raw);
         slot.references.store(1, Relaxed);
         slot.flags.store(flags, Relaxed);
-        slot.event_queue.store(0, Relaxed);
+        slot.its_queue.store(0, Relaxed);
         slot.identity.store(id << KIND_BITS | kind as u64, Release);
         slot
     }
@@ -157,6 +157,10 @@ impl Slot {
         } else {
             Handle::Released { id: self.id(), raw: self.raw.load(Relaxed) }
         }
+    }
+
+    pub fn raw(&self) -> u64 {
+        self.raw.load(Relaxed)
     }
 
     pub fn has_one_reference(&self) -> bool {

@@ -12,6 +12,8 @@ mod driver;
 mod exports;
 mod handles;
 mod hook;
+#[cfg(target_os = "linux")]
+mod layer;
 mod loader;
 mod memory;
 mod os;
@@ -20,6 +22,7 @@ mod process;
 mod stack;
 mod thread;
 mod timing;
+mod trampolines;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

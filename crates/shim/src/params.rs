@@ -19,6 +19,9 @@ pub const fn is_indirect(ty: Type) -> bool {
     matches!(
         ty,
         Devices(_)
+            | Queues(_)
+            | Semaphores(_)
+            | SyncPoints(_)
             | Mems(_)
             | Programs(_)
             | Events(_)
@@ -43,9 +46,10 @@ pub const fn is_indirect(ty: Type) -> bool {
 pub fn direct(handles: &Handles, ty: Type, raw: u64) -> Value<'static> {
     use Type::*;
     match (ty, ty.kind()) {
-        (Platform | Device | Context | Queue | Mem | Sampler | Program | Kernel | Event, Some(kind)) => {
-            Value::Handle(handles.resolve(raw, kind))
-        }
+        (
+            Platform | Device | Context | Queue | Mem | Sampler | Program | Kernel | Event | Semaphore | CommandBuffer,
+            Some(kind),
+        ) => Value::Handle(handles.resolve(raw, kind)),
         _ => Value::Int(raw),
     }
 }
@@ -65,7 +69,12 @@ pub fn indirect<'a>(
     let array = |count: u64| peek.bytes(address, count.checked_mul(8)?);
     list.clear();
     match ty {
-        Type::Devices(n) | Type::Mems(n) | Type::Programs(n) | Type::Events(n) => {
+        Type::Devices(n)
+        | Type::Queues(n)
+        | Type::Semaphores(n)
+        | Type::Mems(n)
+        | Type::Programs(n)
+        | Type::Events(n) => {
             let kind = ty.kind()?;
             words(&array(count(n))?).for_each(|raw| list.push(&handles.resolve(raw, kind)));
             return Some(Value::Handles(list.packed()));
@@ -95,6 +104,9 @@ fn rarely_indirect<'a>(
     let uint = |address| Some(u64::from(u32::from_ne_bytes(*peek.bytes(address, 4)?.first_chunk()?)));
     let ints = match ty {
         Type::BufferRegion => array(address, 2)?,
+        Type::SyncPoints(count) => {
+            (0..arg(count)).map(|index| uint(address.checked_add(4 * index)?)).collect::<Option<_>>()?
+        }
         Type::ImageFormat => vec![uint(address)?, uint(address + 4)?],
         Type::ImageDesc => [vec![uint(address)?], array(address + 8, 6)?].concat(),
         Type::Properties => peek.properties(address)?,

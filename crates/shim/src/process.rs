@@ -77,7 +77,7 @@ impl Process {
             pid: std::process::id(),
             parent_pid: os::parent_pid(),
             executable: env::current_exe().unwrap_or_default().to_string_lossy().into_owned(),
-            loader: loader::get().path.to_string_lossy().into_owned(),
+            loader: loader::own().path.to_string_lossy().into_owned(),
             timing: env::var_os(TIMING_VARIABLE).is_none_or(|value| value != "off"),
         };
         let (mut writer, timing) = (Writer::default(), process.timing.then(Timing::default));
@@ -113,6 +113,25 @@ impl Process {
         }
     }
 
+    /// Stops the recording, if there is one, for a reason that is no error of the system's.
+    #[cfg(target_os = "linux")]
+    pub fn give_up(reason: &str) {
+        Self::current().into_iter().for_each(|process| process.stop(Some(&io::Error::other(reason))));
+    }
+
+    /// Collects the last times, while the driver still works.
+    pub fn leave_driver() {
+        let Some(thread) = Self::current().and_then(|_| Thread::current()) else { return };
+        let Some(timing) = &thread.process.timing else { return };
+        thread.process.guard(|| {
+            timing.stop_poller();
+            // From within a call or a callback, the driver may hold the locks that a query needs.
+            if let Some(_inside) = thread.go_inside().filter(|_| !thread.is_in_callback()) {
+                timing.collect_all(thread);
+            }
+        });
+    }
+
     /// Runs the shim's own work, so that a panic in it ends the recording and nothing else.
     #[inline]
     pub fn guard<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
@@ -136,14 +155,6 @@ extern "C" fn forget_parent() {
 
 fn exiting(status: i32) {
     let Some(thread) = Process::current().and_then(|_| Thread::current()) else { return };
-    thread.process.guard(|| {
-        if let Some(timing) = &thread.process.timing {
-            timing.stop_poller();
-            // From within a call or a callback, the driver may hold the locks that a query needs.
-            if let Some(_inside) = thread.go_inside().filter(|_| !thread.is_in_callback()) {
-                timing.collect_all(thread);
-            }
-        }
-        thread.write(spool::now(), &Body::Exit { status });
-    });
+    Process::leave_driver();
+    thread.process.guard(|| thread.write(spool::now(), &Body::Exit { status }));
 }

@@ -89,6 +89,10 @@ pub enum Body<'a> {
     /// Headers are numbered from 0 in the order of their records, across all processes.
     Header(Box<Header>),
     Inputs(Box<Inputs>),
+    /// The program was handed a function whose calls are not recorded, and that may make objects or commands.
+    Unwrapped {
+        function: String,
+    },
 }
 
 impl<'a> Body<'a> {

@@ -94,6 +94,9 @@ impl Order {
     /// Adds a command, which follows `also_after` as well as its own wait list.
     pub fn enqueue(&mut self, model: &Model, command: &Arc<Command>, also_after: &[Event]) {
         let node = Node::new(Event::Command(command.id), command.call, Some(command.clone()));
+        if let Operation::Semaphores { sets } = &command.operation {
+            self.add_signals(&node, &command.wait_list, sets);
+        }
         let queue = self.queues.entry(command.queue);
         let is_in_order = model.queues[command.queue].is_in_order();
         let mut predecessors: Nodes = queue.gate.iter().cloned().collect();
@@ -125,6 +128,23 @@ impl Order {
             queue.held.push(held.node.clone());
         }
         self.held.insert(held.node.event, held);
+    }
+
+    /// A signal that is awaited before it is enqueued holds its waiter as a user event does, until it has its place.
+    fn add_signals(&mut self, command: &Rc<Node>, awaited: &[Event], sets: &[Event]) {
+        for &event in awaited.iter().filter(|event| matches!(event, Event::User(_))) {
+            self.events.entry(event).or_insert_with(|| Node::new(event, command.call, None));
+        }
+        for node in sets.iter().filter_map(|event| self.events.get(event)) {
+            let held = Held {
+                node: node.clone(),
+                predecessors: [command.clone()].into_iter().collect(),
+                ends: Vec::new(),
+                unplaced: 1,
+            };
+            self.waiters.entry(command.event).or_default().push(node.event);
+            self.held.insert(node.event, held);
+        }
     }
 
     /// Commands that other threads put on an in-order queue during this one's enqueue may have gone in first. What
@@ -271,9 +291,14 @@ impl Order {
         }
     }
 
+    /// Whether an unplaced node is a user event that has not been set, or a signal that has not been enqueued.
+    pub fn is_unset(&self, node: &Node) -> bool {
+        node.command.is_none() && !self.held.contains_key(&node.event)
+    }
+
     /// The user events, not yet set, that a blocking call is behind.
     pub fn unset_events_behind(&self, action: &Action) -> Vec<&Rc<Node>> {
-        self.unplaced_behind(self.awaited_nodes(action)).filter(|node| node.command.is_none()).collect()
+        self.unplaced_behind(self.awaited_nodes(action)).filter(|node| self.is_unset(node)).collect()
     }
 
     /// Those of `nodes` that are unplaced, and all that is unplaced behind them.

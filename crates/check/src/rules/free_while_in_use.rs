@@ -1,6 +1,7 @@
-//! SVM is freed while a command that uses it may be pending.
+//! SVM or USM is freed while a command that uses it may be pending.
 
 use clscope_model::{Access, Action, CallRef, MemId, Mode, Object, Operation, Target};
+use clscope_trace::Api;
 
 use super::races::Race;
 use super::*;
@@ -33,13 +34,17 @@ fn report(context: &mut Context<'_>, free: CallRef, mem: MemId, user: &Side) {
         Wording {
             message: message(model, user),
             fix: format!(
-                "wait for {} first, or free it with clEnqueueSVMFree on queue {}",
+                "wait for {} first, or free it with {}",
                 words::name_at(model, &user.command),
-                user.command.queue
+                match free.api {
+                    Api::clSVMFree => format!("clEnqueueSVMFree on queue {}", user.command.queue),
+                    _ => Api::clMemBlockingFreeINTEL.name().to_owned(),
+                }
             ),
-            notes: vec![
-                "unlike clReleaseMemObject, clSVMFree does not wait for the commands that use the memory".to_owned(),
-            ],
+            notes: vec![format!(
+                "unlike clReleaseMemObject, {} does not wait for the commands that use the memory",
+                free.api.name()
+            )],
             sites: vec![
                 words::call(free, format!("frees {}", model.label(Object::Mem(mem)))),
                 words::side(model, user),

@@ -28,7 +28,9 @@ impl Detector for Leak {
                 *rounds += u64::from(std::mem::replace(work, self.launches_and_waits) != self.launches_and_waits);
             }
             Action::Enqueue(command) if command.is_blocking_write() => {}
-            Action::Enqueue(command) if command.launch().is_some() => self.launches_and_waits += 1,
+            Action::Enqueue(command) if command.launch().is_some() || command.parts().is_some() => {
+                self.launches_and_waits += 1
+            }
             _ => self.launches_and_waits += u64::from(call.is_blocking()),
         }
     }
@@ -52,6 +54,8 @@ impl Detector for Leak {
         model.programs.iter().for_each(|(_, program)| count(Kind::Program, &program.life));
         model.queues.iter().for_each(|(_, queue)| count(Kind::Queue, &queue.life));
         model.samplers.iter().for_each(|(_, life)| count(Kind::Sampler, life));
+        model.semaphores.iter().for_each(|(_, semaphore)| count(Kind::Semaphore, &semaphore.life));
+        model.command_buffers.iter().for_each(|(_, buffer)| count(Kind::CommandBuffer, &buffer.life));
         model.contexts.iter().for_each(|(_, life)| count(Kind::Context, life));
 
         for (place, (first, kind, live)) in piles {

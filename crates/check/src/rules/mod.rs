@@ -6,6 +6,7 @@ mod aliased_image_args;
 mod api_error;
 mod blocking_in_callback;
 mod blocking_write_assumed;
+mod command_buffers;
 mod cross_device_write;
 mod free_while_in_use;
 mod kernel_out_of_bounds;
@@ -108,6 +109,7 @@ macro_rules! rules {
 rules! {
     mappings: mappings::Mappings,
     races: races::Races,
+    command_buffers: command_buffers::CommandBuffers,
     unwaited_transfer: unwaited_transfer::UnwaitedTransfer,
     free_while_in_use: free_while_in_use::FreeWhileInUse,
     use_after_release: use_after_release::UseAfterRelease,

@@ -17,7 +17,7 @@ pub fn conclude(context: &mut Context<'_>, excused: &FxHashSet<ProcessId>) {
     let (model, order) = (context.model, context.order);
     let mut gates: BTreeMap<_, (&Node, Option<&Command>, Option<&Call>)> = BTreeMap::new();
     for (command, unplaced) in order.held_commands() {
-        for gate in unplaced.filter(|node| node.command.is_none()) {
+        for gate in unplaced.filter(|node| order.is_unset(node)) {
             let (_, first, _) = gates.entry(gate.event).or_insert((gate, None, None));
             *first = first.filter(|first| first.id < command.id).or(Some(command));
         }
@@ -47,15 +47,21 @@ fn report(context: &mut Context<'_>, gate: &Node, command: Option<&Command>, stu
             words::call(call.at, format!("had been waiting for {}", text::duration(model.now - call.at.entered)))
         }));
         sites.extend(command.map(|command| words::command(command, &format!("waits for {event}"))));
-        sites.push(words::call(gate.call, format!("created {event}")));
+        let is_signal = model.semaphore_of(gate.event).is_some();
+        sites.extend((!is_signal).then(|| words::call(gate.call, format!("created {event}"))));
         let mut notes = Vec::from_iter(
             (!is_certain).then(|| "this assumes that the program would not have set it, had it gone on".to_owned()),
         );
         let released = model.lifetime(Object::Event(gate.event)).and_then(|life| life.released);
         notes.extend(released.map(|call| format!("it was released{}, which does not set it", words::at(model, &call))));
         Wording {
-            message: format!("{} waits for {event}, which is never set", waiter.unwrap_or_default()),
+            message: format!(
+                "{} waits for {event}, which {}",
+                waiter.unwrap_or_default(),
+                if is_signal { "never comes" } else { "is never set" }
+            ),
             fix: match stuck {
+                _ if is_signal => "enqueue one signal of the semaphore for each wait".to_owned(),
                 Some(call) => format!(
                     "set it before the wait{} or from another thread, or wait only for what is not behind it",
                     words::at(model, &call.at)

@@ -124,9 +124,7 @@ impl Race<'_> {
             }
             wording.notes.extend(doubt.map(str::to_owned));
             wording.notes.extend(match unseen {
-                Some(function) => {
-                    Some(format!("this assumes that no command from {function}, which is not recorded, orders them"))
-                }
+                Some(function) => Some(format!("this assumes that they are not ordered out of sight, by {function}")),
                 None => later
                     .command
                     .waits_for_unseen
@@ -134,7 +132,10 @@ impl Race<'_> {
             });
             // For a map, what counts is how long it stays open, and not when the map command ran.
             let is_map = is_map_or_unmap(&earlier.command) && rule != Rule::UnwaitedTransfer;
-            if !is_map && !matches!(rule, Rule::BlockingWriteAssumed | Rule::PolledNotWaited) {
+            if !is_map
+                && earlier.command.id != later.command.id
+                && !matches!(rule, Rule::BlockingWriteAssumed | Rule::PolledNotWaited)
+            {
                 wording.racers = Some([earlier.command.clone(), later.command.clone()]);
             }
             wording

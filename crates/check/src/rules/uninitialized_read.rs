@@ -37,7 +37,7 @@ impl UninitializedRead {
             self.written.entry(mem.root).iter().any(|(bytes, writer)| {
                 *writer != Some(command.id) && bytes.start < extent.end && extent.start < bytes.end
             });
-        if !may_be_filled && !is_written && model.processes[mem.process].unseen_enqueue().is_none() {
+        if !may_be_filled && !is_written && !model.processes[mem.process].may_write_unseen() {
             let first = || (Side { command: command.clone(), access }, 0);
             self.reads.entry((Place::from(&**command), mem.root)).or_insert_with(first).1 += 1;
             context.findings.revision += 1;
@@ -47,8 +47,10 @@ impl UninitializedRead {
 
 /// Runtimes let a kernel write a `CL_MEM_READ_ONLY` object, and programs do, so an assumed read may be a write too.
 fn may_break_flags(model: &Model, command: &Command, access: &Access) -> bool {
-    let argument = command.launch().zip(access.argument).filter(|_| access.line.is_none());
-    argument.is_some_and(|(launch, index)| model.functions[launch.function].allowed_access(index.into()).writes())
+    let may_write = |index: u16| {
+        command.launch().is_none_or(|launch| model.functions[launch.function].allowed_access(index.into()).writes())
+    };
+    access.line.is_none() && access.argument.is_some_and(may_write)
 }
 
 impl Detector for UninitializedRead {
@@ -69,7 +71,8 @@ impl Detector for UninitializedRead {
             {
                 writer.take_if(|writer| *writer != command.id);
             } else if written.len() < MAX_WRITERS {
-                written.push((extent, Some(command.id)));
+                // The commands of a buffer share an id, and one may write what the next reads.
+                written.push((extent, command.parts().is_none().then_some(command.id)));
             } else {
                 *written = vec![(0..u64::MAX, None)];
             }

@@ -34,14 +34,19 @@ impl Detector for UseAfterRelease {
 fn check_handles(context: &mut Context<'_>, call: &Call) {
     let model = context.model;
     for &StaleHandle { object, life } in &call.stale {
-        let is_release =
-            call.at.api.role() == Role::Release || matches!(call.at.api, Api::clSVMFree | Api::clEnqueueSVMFree);
+        let is_release = call.at.api.role() == Role::Release
+            || matches!(
+                call.at.api,
+                Api::clSVMFree | Api::clEnqueueSVMFree | Api::clMemFreeINTEL | Api::clMemBlockingFreeINTEL
+            );
         let is_handed_out = |outer: &Call| {
             outer.at.thread == call.at.thread && outer.at.api.role() == Role::Callback && outer.subject == Some(object)
         };
         let is_borrowed = is_lent(model, call, &life) || model.calls_in_flight().any(is_handed_out);
         // An unrecorded function can have made a new object at the old address.
-        let may_be_another = !model.processes[call.process].unseen_functions.is_empty() && !call.failed();
+        let may_be_another =
+            model.processes[call.process].unseen_functions.iter().any(|name| !name.starts_with("clCommand"))
+                && !call.failed();
         if (is_release || !is_borrowed) && !may_be_another {
             let (verb, fix) = match is_release {
                 true => ("releases", "remove this release, or retain it once for each owner"),

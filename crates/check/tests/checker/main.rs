@@ -3,6 +3,7 @@
 mod calls;
 mod closure;
 mod damage;
+mod extensions;
 mod kernels;
 mod lifetimes;
 mod memory;

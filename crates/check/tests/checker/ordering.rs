@@ -147,11 +147,7 @@ fn nothing_is_reported_behind_a_cancelled_user_event() {
 #[test]
 fn an_unrecorded_enqueue_function_lowers_a_race() {
     let (mut s, [first, second], buffer) = two_queues();
-    s.call(
-        Api::clGetExtensionFunctionAddress,
-        &[("func_name", Bytes(b"clEnqueueWaitSemaphoresKHR".into()))],
-        Some(Int(1)),
-    );
+    s.push(&clscope_trace::Body::Unwrapped { function: "clEnqueueVendorFenceXYZ".to_owned() });
     s.fill(first, buffer, ALL, &[]);
     s.fill(second, buffer, ALL, &[]);
     assert_eq!(s.rules(), ["missing-dependency?"]);

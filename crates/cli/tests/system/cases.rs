@@ -12,10 +12,15 @@ fn check_case(name: &str) {
     let header = source.lines().map_while(|line| line.strip_prefix("// ")).filter_map(|line| line.split_once(": "));
     let header = header.filter(|(key, _)| key.chars().all(|c| c.is_ascii_lowercase() || c == '_'));
     let (env, variants): (Vec<_>, Vec<_>) = header.partition(|(key, _)| *key == "env");
-    let env: Vec<_> = env.iter().filter_map(|(_, setting)| setting.split_once('=')).collect();
+    let mut env: Vec<_> = env.iter().filter_map(|(_, setting)| setting.split_once('=')).collect();
     assert!(!variants.is_empty(), "{name} has no variants");
 
     let bench = Bench::with(&format!("cases/{name}"));
+    let needs_more_than_pocl = ["cl_khr_semaphore", "cl_intel_"].iter().any(|extension| source.contains(extension));
+    if needs_more_than_pocl && std::env::var_os("OCL_ICD_VENDORS").is_none() {
+        bench.compile("extension_driver.c", "driver.so", &["-shared", "-fPIC", "-w"]);
+        env.push(("OCL_ICD_VENDORS", "./driver.so"));
+    }
     for (variant, verdict) in variants {
         let bare = run(bench.command(bench.path("app")).arg(variant).envs(env.clone()));
         if bare.status == SKIP {

@@ -10,3 +10,4 @@ mod generated;
 mod processes;
 mod shim;
 mod support;
+mod ways_in;

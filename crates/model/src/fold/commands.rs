@@ -13,16 +13,30 @@ use crate::*;
 /// A target with some of its bytes.
 type Place = Option<(Target, Region)>;
 
+pub(super) struct Effect {
+    pub operation: Operation,
+    pub accesses: SmallVec<[Access; 2]>,
+}
+
 impl Model {
     pub(super) fn enqueue(&mut self, call: &Call, args: &Args<'_>) -> Action {
-        let (Some(Object::Queue(queue)), Some(id)) = (call.subject, call.command_id) else { return Action::None };
-        if matches!(args.api, Api::clEnqueueNDRangeKernel | Api::clEnqueueTask)
-            && let Some(Object::Kernel(kernel)) = self.resolve(call.process, args.values[1].handle())
-        {
-            self.read_code(kernel);
-        }
-        let mut reader = Reader { model: self, process: call.process, args, accesses: SmallVec::new() };
-        let operation = reader.operation();
+        let buffer = match args.api {
+            Api::clEnqueueCommandBufferKHR => self.resolve(call.process, args.values[2].handle()),
+            _ => None,
+        };
+        let queue = match (buffer, call.subject) {
+            (Some(Object::CommandBuffer(buffer)), _) => {
+                let given = args.values[1].handles().find_map(|handle| self.queue(call.process, handle));
+                given.or(self.command_buffers[buffer].queues.first().copied())
+            }
+            (_, Some(Object::Queue(queue))) => Some(queue),
+            _ => None,
+        };
+        let Some((queue, id)) = queue.zip(call.command_id) else { return Action::None };
+        let Effect { operation, accesses } = match buffer {
+            Some(Object::CommandBuffer(buffer)) => self.replay(buffer, id, call.at, queue),
+            _ => self.read_operation(call.process, args),
+        };
         let mut command = Command {
             id,
             call: call.at,
@@ -31,7 +45,8 @@ impl Model {
             wait_list: SmallVec::new(),
             waits_for_unseen: false,
             operation,
-            accesses: reader.accesses,
+            accesses,
+            recorded_by: None,
             timing: OnceLock::new(),
         };
         for (param, value) in args.api.signature().params.iter().zip(&args.values) {
@@ -47,7 +62,20 @@ impl Model {
                 _ => {}
             }
         }
+        if !call.failed() {
+            self.take_turns(call, args, &mut command);
+        }
         Action::Enqueue(Arc::new(command))
+    }
+
+    pub(super) fn read_operation(&mut self, process: ProcessId, args: &Args<'_>) -> Effect {
+        if matches!(args.api, Api::clEnqueueNDRangeKernel | Api::clEnqueueTask)
+            && let Some(Object::Kernel(kernel)) = self.resolve(process, args.values[1].handle())
+        {
+            self.read_code(kernel);
+        }
+        let mut reader = Reader { model: self, process, args, accesses: SmallVec::new() };
+        Effect { operation: reader.operation(), accesses: reader.accesses }
     }
 
     pub(super) fn enqueue_returned(&mut self, call: &mut Call, args: &Args<'_>, id: u64) -> Option<Action> {
@@ -64,6 +92,7 @@ impl Model {
         let held = event.is_some_and(|index| args.int(index) != 0);
         let timing = (event.is_some() && self.processes[call.process].timing).then_some(self.now);
         self.state.events.add_command((call.process, id), command, held, timing);
+        self.state.kept_events.drain(..).for_each(|event| self.state.events.keep(event));
 
         let key = |mapping: &Mapping| (call.process, mapping.mem, mapping.pointer);
         match &command.operation {
@@ -113,8 +142,9 @@ impl Reader<'_> {
             clEnqueueCopyImage => self.transfer(self.image(1, 3, 5), self.image(2, 4, 5)),
             clEnqueueCopyImageToBuffer => self.transfer(self.image(1, 3, 4), self.packed_pixels(2, int(5), 1, 4)),
             clEnqueueCopyBufferToImage => self.transfer(self.packed_pixels(1, int(3), 2, 5), self.image(2, 4, 5)),
-            clEnqueueSVMMemcpy => self.transfer(self.memory(3, 4), self.memory(2, 4)),
-            clEnqueueSVMMemFill => self.transfer(None, self.memory(1, 4)),
+            clEnqueueMemsetINTEL => self.transfer(None, self.memory(1, 3)),
+            clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL => self.transfer(self.memory(3, 4), self.memory(2, 4)),
+            clEnqueueSVMMemFill | clEnqueueMemFillINTEL => self.transfer(None, self.memory(1, 4)),
             clEnqueueMapBuffer => self.map(self.buffer(1, bytes(4, 5)), int(3), args.result),
             clEnqueueMapImage => self.map(self.image(1, 4, 5), int(3), args.result),
             clEnqueueSVMMap => self.map(self.memory(3, 4), int(2), Some(args.values[3])),
@@ -145,7 +175,13 @@ impl Reader<'_> {
             }
             clEnqueueMarker | clEnqueueMarkerWithWaitList => Operation::Marker,
             clEnqueueBarrier | clEnqueueBarrierWithWaitList | clEnqueueWaitForEvents => Operation::Barrier,
-            _ => Operation::Share,
+            clEnqueueMigrateMemINTEL | clEnqueueMemAdviseINTEL => Operation::Migrate,
+            clEnqueueWaitSemaphoresKHR | clEnqueueSignalSemaphoresKHR => Operation::Semaphores { sets: Vec::new() },
+            // Either way the objects change hands, so no other use may run beside it.
+            api => {
+                self.whole_objects(2, Mode::Write);
+                Operation::Share { is_acquire: api.name().contains("Acquire") }
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 //! How objects come and go. The shim describes an object just before the call that made it returns.
 
-use clscope_trace::api::{Kind, Role};
+use clscope_trace::api::{Kind, Returns, Role};
 use clscope_trace::cl::*;
 use clscope_trace::{self as trace, Api, Body, Handle, Origin, Value};
 use smallvec::SmallVec;
@@ -32,6 +32,7 @@ impl Model {
                 let thread = self.thread(origin);
                 self.threads[thread] = Thread { process, os_id: described.os_id, name: printable(&described.name) };
             }
+            Body::Unwrapped { function } => self.processes[process].note_unseen(&printable(function)),
             Body::Exit { status } => self.processes[process].exit_status = Some(*status),
             Body::Lost { reason } => self.processes[process].lost = Some(printable(reason)),
             _ => self.describe_build(process, body),
@@ -97,7 +98,7 @@ impl Model {
         match (signature.returns.kind(), args.result.and_then(|result| result.handle().id())) {
             // A link that fails can still return a program, so it is the handle that counts, not the status.
             (Some(kind), Some(id)) => created.extend(self.new_object(call, args, kind, id)),
-            _ if call.at.api == Api::clSVMAlloc => created.extend(self.allocate_svm(call, args)),
+            _ if signature.returns == Returns::Address => created.extend(self.allocate_svm(call, args)),
             _ if call.at.api == Api::clCreateKernelsInProgram => {
                 created.extend(args.values[2].handles().filter_map(|handle| self.resolve(call.process, handle)));
             }
@@ -124,6 +125,8 @@ impl Model {
         let object = match kind {
             Kind::Context => Object::Context(self.contexts.push(Lifetime::default())),
             Kind::Sampler => Object::Sampler(self.samplers.push(Lifetime::default())),
+            Kind::Semaphore => self.add_semaphore(args),
+            Kind::CommandBuffer => self.add_command_buffer(call, args),
             Kind::Program => {
                 let program = self.program(process, id);
                 self.set_program_content(process, program, args);
@@ -156,8 +159,9 @@ impl Model {
         let mem = self.mems.push(Mem {
             process: call.process,
             kind: MemKind::Svm,
-            flags: args.int(1),
-            size_bytes: args.int(2),
+            // USM needs no maps, and no runtime moves a whole allocation of it between devices.
+            flags: args.named("flags").map_or(CL_MEM_SVM_FINE_GRAIN_BUFFER, Value::int),
+            size_bytes: args.named("size")?.int(),
             host_ptr: address,
             root: MemId::from_index(self.mems.len()),
             offset_bytes: 0,
@@ -210,13 +214,6 @@ impl Model {
         if let (Value::Ints(_), Some(Object::Program(program))) = (result, call.subject) {
             self.note_binaries(program, result.ints());
         }
-        if let Some(name) = args.named("func_name").and_then(Value::bytes).filter(|_| result.int() != 0) {
-            let name = printable(&String::from_utf8_lossy(name));
-            let unseen = &mut self.processes[call.process].unseen_functions;
-            if (name.starts_with("clEnqueue") || name.starts_with("clCreate")) && !unseen.contains(&name) {
-                unseen.push(name);
-            }
-        }
     }
 
     pub(super) fn lifetime_mut(&mut self, object: Object) -> Option<&mut Lifetime> {
@@ -226,6 +223,8 @@ impl Model {
             Object::Queue(id) => &mut self.queues[id].life,
             Object::Mem(id) => &mut self.mems[id].life,
             Object::Sampler(id) => &mut self.samplers[id],
+            Object::Semaphore(id) => &mut self.semaphores[id].life,
+            Object::CommandBuffer(id) => &mut self.command_buffers[id].life,
             Object::Program(id) => &mut self.programs[id].life,
             Object::Kernel(id) => &mut self.kernels[id].life,
             Object::Event(event) => return self.state.events.lifetime_mut(event),

@@ -24,7 +24,9 @@ struct Entry {
     command: Option<Arc<Command>>,
     /// While the command's times are still to come: when its enqueue returned.
     timing: Option<Time>,
-    callbacks: u32,
+    /// Callbacks and semaphores that will name it.
+    keepers: u32,
+    semaphore: Option<SemaphoreId>,
     in_released: bool,
 }
 
@@ -41,6 +43,17 @@ impl Events {
         event
     }
 
+    /// A stand-in for a signal that is still to be enqueued. No handle names it, and it is kept until it is let go.
+    pub fn add_signal(&mut self, process: ProcessId, semaphore: SemaphoreId) -> Event {
+        let event = self.add_user_event((process, u64::MAX - self.user_event_count));
+        self.entries.entry(event).and_modify(|entry| (entry.keepers, entry.semaphore) = (1, Some(semaphore)));
+        event
+    }
+
+    pub fn semaphore(&self, event: Event) -> Option<SemaphoreId> {
+        self.entries.get(&event)?.semaphore
+    }
+
     fn add(
         &mut self,
         event: Event,
@@ -50,7 +63,8 @@ impl Events {
         timing: Option<Time>,
     ) {
         self.ids.insert(key, event);
-        self.entries.insert(event, Entry { key, life, command, timing, callbacks: 0, in_released: false });
+        self.entries
+            .insert(event, Entry { key, life, command, timing, keepers: 0, semaphore: None, in_released: false });
     }
 
     pub fn resolve(&self, process: ProcessId, id: u64) -> Option<Event> {
@@ -88,12 +102,12 @@ impl Events {
         self.forget_if_done(event, observer);
     }
 
-    pub fn expect_callback(&mut self, event: Event) {
-        self.entries.entry(event).and_modify(|entry| entry.callbacks = entry.callbacks.saturating_add(1));
+    pub fn keep(&mut self, event: Event) {
+        self.entries.entry(event).and_modify(|entry| entry.keepers = entry.keepers.saturating_add(1));
     }
 
-    pub fn end_callback(&mut self, event: Event, observer: &mut impl Observer) {
-        self.entries.entry(event).and_modify(|entry| entry.callbacks = entry.callbacks.saturating_sub(1));
+    pub fn let_go(&mut self, event: Event, observer: &mut impl Observer) {
+        self.entries.entry(event).and_modify(|entry| entry.keepers = entry.keepers.saturating_sub(1));
         self.forget_if_done(event, observer);
     }
 
@@ -121,6 +135,6 @@ impl Events {
 
 impl Entry {
     fn is_done(&self) -> bool {
-        self.life.references == 0 && self.timing.is_none() && self.callbacks == 0
+        self.life.references == 0 && self.timing.is_none() && self.keepers == 0
     }
 }

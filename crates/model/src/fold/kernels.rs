@@ -46,7 +46,8 @@ impl Model {
         }
         let allocation = |address| self.svm_at(call.process, address).map(|(mem, _)| mem);
         if call.at.api == Api::clSetKernelExecInfo {
-            if args.int(1) == u64::from(CL_KERNEL_EXEC_INFO_SVM_PTRS) {
+            if [CL_KERNEL_EXEC_INFO_SVM_PTRS, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL].map(u64::from).contains(&args.int(1))
+            {
                 let addresses = args.values[3].bytes()?.as_chunks().0.iter().map(|bytes| u64::from_le_bytes(*bytes));
                 self.kernels[kernel].indirect = addresses.filter_map(allocation).collect();
             }
@@ -54,9 +55,9 @@ impl Model {
         }
         let index = Some(args.int(1)).filter(|&index| index < MAX_ARGUMENTS)? as usize;
         let argument = match (call.at.api, args.int(2)) {
-            (Api::clSetKernelArgSVMPointer, 0) => Argument::Null,
-            (Api::clSetKernelArgSVMPointer, address) => Argument::Pointer(address, allocation(address)),
-            _ => self.plain_argument(call, kernel, index, args),
+            (Api::clSetKernelArg, _) => self.plain_argument(call, kernel, index, args),
+            (_, 0) => Argument::Null,
+            (_, address) => Argument::Pointer(address, allocation(address)),
         };
         let arguments = &mut self.kernels[kernel].arguments;
         if index >= arguments.len() {

@@ -1,5 +1,6 @@
 //! Applies records to the model, one at a time. A record that makes no sense is passed over.
 
+mod command_buffers;
 mod commands;
 mod creation;
 mod events;
@@ -7,6 +8,7 @@ mod geometry;
 mod kernels;
 mod programs;
 mod recipe;
+mod semaphores;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -50,6 +52,10 @@ pub(crate) struct State {
     function_ids: FxHashMap<(String, u64), FunctionId>,
     /// By fingerprint, the last used first.
     parsed_programs: VecDeque<(u64, clscope_access::Program)>,
+    turns: Table<SemaphoreId, semaphores::Turns>,
+    /// The events that the enqueue in hand has left for a semaphore to name, and those that it has used up.
+    kept_events: Vec<Event>,
+    spent_events: Vec<Event>,
     clocks: Table<DeviceId, DeviceClock>,
     queue_ends: Table<QueueId, QueueEnd>,
     scratch: Vec<u8>,
@@ -126,6 +132,10 @@ impl Model {
 
     fn mem(&self, process: ProcessId, handle: Handle) -> Option<MemId> {
         if let Object::Mem(mem) = self.resolve(process, handle)? { Some(mem) } else { None }
+    }
+
+    fn queue(&self, process: ProcessId, handle: Handle) -> Option<QueueId> {
+        if let Object::Queue(queue) = self.resolve(process, handle)? { Some(queue) } else { None }
     }
 
     fn event(&self, process: ProcessId, handle: Handle) -> Option<Event> {
@@ -208,7 +218,7 @@ impl Model {
                 Action::SetUserEvent { event, status: status(1) }
             }
             (Api::clSetEventCallback, Some(Object::Event(event))) => {
-                self.state.events.expect_callback(event);
+                self.state.events.keep(event);
                 Action::SetCallback { event, on_status: status(1) }
             }
             (Api::event_callback, Some(Object::Event(event))) => {
@@ -219,7 +229,12 @@ impl Model {
                 self.begin_build(call.process, program, args);
                 Action::None
             }
-            (Api::clSVMFree, _) => self.free_svm(call, args.int(1)).map_or(Action::None, Action::FreeSvm),
+            (Api::clSVMFree | Api::clMemFreeINTEL, _) => {
+                self.free_svm(call, args.int(1)).map_or(Action::None, Action::FreeSvm)
+            }
+            (Api::clMemBlockingFreeINTEL, _) => {
+                self.free_svm(call, args.int(1)).map_or(Action::None, Action::MemDestructor)
+            }
             // Another thread can be handed the same address before the release returns, so it counts from here.
             (api, Some(object)) if api.role() == Role::Release => self.release(object, call.at),
             (api, _) if api.role() == Role::Enqueue => {
@@ -264,11 +279,12 @@ impl Model {
         observer.returned(self, &call);
 
         match call.action {
-            Action::EventCallback { event, .. } => self.state.events.end_callback(event, observer),
-            Action::SetCallback { event, .. } if call.failed() => self.state.events.end_callback(event, observer),
+            Action::EventCallback { event, .. } => self.state.events.let_go(event, observer),
+            Action::SetCallback { event, .. } if call.failed() => self.state.events.let_go(event, observer),
             Action::Release { object: Object::Event(event), .. } => self.state.events.forget_if_done(event, observer),
             Action::Enqueue(ref command) if !call.failed() => {
                 self.state.events.forget_if_done(Event::Command(command.id), observer);
+                self.state.spent_events.drain(..).for_each(|event| self.state.events.let_go(event, observer));
             }
             _ => {}
         }
@@ -290,6 +306,11 @@ impl Model {
             }
             (Role::Set, Some(Object::Program(program))) if api == Api::clSetProgramSpecializationConstant => {
                 self.specialize(program, args);
+                None
+            }
+            (Role::Record, Some(Object::CommandBuffer(buffer))) => self.record_command(call, args, buffer).and(None),
+            (Role::Set, Some(Object::CommandBuffer(buffer))) if api == Api::clUpdateMutableCommandsKHR => {
+                self.update_commands(call, buffer);
                 None
             }
             (Role::Retain, Some(object)) => {

@@ -1,8 +1,10 @@
-//! The shim changes two things to learn what it needs: queues get profiling, and builds keep argument information.
-//! These modules make those changes, and answer the program's queries as if they had not.
+//! The shim changes three things to learn what it needs: queues get profiling, builds keep argument information, and
+//! extensions' functions are wrapped. These modules make those changes, and answer the program's queries as if they
+//! had not.
 #![allow(unsafe_code)]
 
 mod builds;
+mod extensions;
 mod queues;
 
 use clscope_trace::Api;
@@ -22,7 +24,9 @@ pub unsafe fn forward(call: &Call<'_>, passed: &[u64]) -> u64 {
     // SAFETY: passed on to the caller.
     unsafe {
         let disguised = match call.api {
-            clCreateCommandQueue | clCreateCommandQueueWithProperties => attempt(call, passed, queues::create),
+            clCreateCommandQueue | clCreateCommandQueueWithProperties | clCreateCommandQueueWithPropertiesKHR => {
+                attempt(call, passed, queues::create)
+            }
             clSetCommandQueueProperty => attempt(call, passed, queues::set_property),
             clGetCommandQueueInfo => attempt(call, passed, queues::queue_info),
             clGetEventInfo => attempt(call, passed, queues::event_info),
@@ -30,6 +34,9 @@ pub unsafe fn forward(call: &Call<'_>, passed: &[u64]) -> u64 {
             clBuildProgram | clCompileProgram => attempt(call, passed, builds::build),
             clGetProgramBuildInfo => attempt(call, passed, builds::build_info),
             clGetKernelArgInfo => attempt(call, passed, builds::argument_info),
+            clGetExtensionFunctionAddress | clGetExtensionFunctionAddressForPlatform => {
+                attempt(call, passed, extensions::function_address)
+            }
             _ => None,
         };
         disguised.unwrap_or_else(|| call.forward(passed))
@@ -46,7 +53,7 @@ unsafe fn attempt(call: &Call<'_>, passed: &[u64], disguise: Disguise) -> Option
 }
 
 /// Answers a query in the driver's place, through its last three arguments.
-unsafe fn answer(passed: &[u64], bytes: &[u8]) -> Option<u64> {
+pub unsafe fn answer(passed: &[u64], bytes: &[u8]) -> Option<u64> {
     let &[room, value, size] = passed.last_chunk()?;
     if value != 0 && room < bytes.len() as u64 {
         return Some(driver::result(CL_INVALID_VALUE));

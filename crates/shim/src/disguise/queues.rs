@@ -47,7 +47,7 @@ pub unsafe fn create(call: &Call<'_>, passed: &[u64]) -> Option<u64> {
         }
         *flags |= CL_QUEUE_PROFILING_ENABLE;
         // If this fails, the call is made again as the program asked.
-        let queue = driver::call(call.api, &passed);
+        let queue = driver::call_at(call.api, call.function, &passed);
         call.forced_profiling.set(queue != 0);
         (queue != 0).then_some(queue)
     }

@@ -5,6 +5,7 @@ mod outputs;
 mod plan;
 
 use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
 
 use clscope_trace::api::{Kind, MAX_PARAMS, Returns, Role};
 use clscope_trace::cl::*;
@@ -19,14 +20,14 @@ use crate::timing::{self, Queue};
 use crate::{describe, disguise, driver, params, stack};
 
 /// # Safety
-/// `args` must be the arguments that the program gave to `api`.
+/// `function` must be 0 or the real `api`, and `args` the arguments that the program gave to it.
 #[inline(never)]
-pub unsafe fn call(api: Api, args: &[u64]) -> u64 {
+pub unsafe fn call(api: Api, function: usize, args: &[u64]) -> u64 {
     let Some((thread, _inside)) = Thread::current().and_then(|thread| Some((thread, thread.go_inside()?))) else {
         // SAFETY: passed on to the caller.
-        return unsafe { driver::call(api, args) };
+        return unsafe { driver::call_at(api, function, args) };
     };
-    let call = Call::new(thread, api, args);
+    let call = Call::new(thread, api, function, args);
     let mut passed = [0; MAX_PARAMS];
     let passed = &mut passed[..args.len()];
     passed.copy_from_slice(args);
@@ -41,13 +42,22 @@ pub unsafe fn call(api: Api, args: &[u64]) -> u64 {
     result
 }
 
+/// The first of those that it is given, or else of those that it was made for.
+#[cold]
+fn queue_of_command_buffer(thread: &Thread, args: &[u64]) -> u64 {
+    let given = (args[0] != 0).then(|| Peek::careful(&thread.stack).word(args[1])).flatten();
+    let own = || Some(thread.process.handles.find(args[2], Kind::CommandBuffer)?.its_queue.load(Relaxed));
+    given.or_else(own).unwrap_or(0)
+}
+
 /// A call in progress. The driver is lent its cells, so it must not move.
 pub struct Call<'a> {
     pub thread: &'a Thread,
     pub api: Api,
+    pub function: usize,
     /// As the program gave them.
     pub args: &'a [u64],
-    /// What the first argument names, if that is a known handle.
+    /// What the first argument names, if that is a known handle. For any enqueue it is the queue.
     pub subject: Option<&'static Slot>,
     /// Set while forwarding, for a queue that has profiling only because of the shim.
     pub forced_profiling: Cell<bool>,
@@ -72,11 +82,16 @@ struct Entry {
 
 impl<'a> Call<'a> {
     #[inline]
-    fn new(thread: &'a Thread, api: Api, args: &'a [u64]) -> Self {
+    fn new(thread: &'a Thread, api: Api, function: usize, args: &'a [u64]) -> Self {
         let plan = Plan::of(api);
-        let subject = plan.subject.and_then(|kind| thread.process.handles.find(args[0], kind));
+        let first = if api == Api::clEnqueueCommandBufferKHR {
+            queue_of_command_buffer(thread, args)
+        } else {
+            args.first().copied().unwrap_or(0)
+        };
+        let subject = plan.subject.and_then(|kind| thread.process.handles.find(first, kind));
         let (status, event, length, forced_profiling) = Default::default();
-        Self { thread, api, args, subject, forced_profiling, plan, status, event, length }
+        Self { thread, api, function, args, subject, forced_profiling, plan, status, event, length }
     }
 
     /// Makes the call on the program's behalf.
@@ -87,7 +102,7 @@ impl<'a> Call<'a> {
     pub unsafe fn forward(&self, passed: &[u64]) -> u64 {
         let _forwarding = Restore::set(&self.thread.is_asking, false);
         // SAFETY: passed on to the caller.
-        unsafe { driver::call(self.api, passed) }
+        unsafe { driver::call_at(self.api, self.function, passed) }
     }
 
     /// The queue that the call is on, if the shim times its commands.

@@ -1,6 +1,8 @@
 //! What a call made or handed out.
 #![allow(unsafe_code)]
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use clscope_trace::api::{Kind, Returns, Role, Type};
 use clscope_trace::cl::*;
 use clscope_trace::{Api, Handle, PackedBuf, RESULT_SLOT, Value};
@@ -45,7 +47,7 @@ pub fn find(call: &Call<'_>, entry: &Entry, passed: &[u64], result: u64, succeed
         }
     } else if entry.unknown != 0
         || call.api.signature().returns != Returns::Status
-        || matches!(call.api.role(), Role::Query | Role::Create | Role::Build)
+        || matches!(call.api.role(), Role::Query | Role::Create | Role::Build | Role::Record)
     {
         // SAFETY: the call has just returned, with this result.
         unsafe { find_rare(call, entry, passed, result, succeeded, outputs) };
@@ -81,6 +83,11 @@ unsafe fn find_rare(
             }
             _ => {}
         }
+        if let Some(index) =
+            signature.position_of(Type::SyncPointOut).filter(|&index| succeeded && call.args[index] != 0)
+        {
+            outputs.push((RESULT_SLOT, Output::Plain(Value::Int(memory::load::<u32>(call.args[index]).into()))));
+        }
         let program = call.subject.filter(|slot| slot.is(Kind::Program) && slot.is_live());
         if program.is_some_and(|slot| call.api.role() == Role::Build || slot.has(BUILD_UNDESCRIBED)) {
             describe::build(thread, call.args[0]);
@@ -106,6 +113,8 @@ unsafe fn create(call: &Call<'_>, entry: &Entry, raw: u64, kind: Kind) -> Handle
             describe::build(call.thread, raw);
         } else if call.forced_profiling.get() {
             disguise::note_queue(call, slot);
+        } else if let Some(queues) = call.api.signature().position("queues") {
+            slot.its_queue.store(memory::load(call.args[queues]), Relaxed);
         }
     }
     slot.handle()

@@ -34,6 +34,7 @@ static PLANS: [Plan; Api::ALL.len()] = {
                 Type::Callback => plan.callback = Some(index),
                 Type::EventOut => plan.event = Some(index),
                 Type::StatusOut => plan.status = Some(index),
+                Type::SyncPointOut => {}
                 ty if ty.is_output() => plan.filled = Some(index),
                 ty if is_indirect(ty) => plan.indirect |= 1 << index,
                 ty if index == 0 => plan.subject = ty.kind(),
@@ -43,6 +44,7 @@ static PLANS: [Plan; Api::ALL.len()] = {
         }
         api += 1;
     }
+    plans[Api::clEnqueueCommandBufferKHR as usize].subject = Some(Kind::Queue);
     plans
 };
 

@@ -33,6 +33,22 @@ impl Loader {
     }
 }
 
+/// The first way in that was used.
+static OWN: OnceLock<&'static Loader> = OnceLock::new();
+
+/// Where the shim's own calls go. A handle leads to its driver through any loader.
+#[inline]
+pub fn own() -> &'static Loader {
+    OWN.get().copied().unwrap_or_else(get)
+}
+
+/// A loader that has started the shim as a layer.
+#[cfg(target_os = "linux")]
+pub fn offer(loader: Loader) {
+    OWN.get_or_init(|| Box::leak(Box::new(loader)));
+}
+
+/// Where the exported functions go.
 #[inline]
 pub fn get() -> &'static Loader {
     static LOADER: OnceLock<Loader> = OnceLock::new();
@@ -48,6 +64,9 @@ pub fn get() -> &'static Loader {
             std::panic::catch_unwind(find).unwrap_or(Loader { path: PathBuf::new(), functions: Vec::new() })
         });
         IS_OPENING.set(false);
+        if !loader.path.as_os_str().is_empty() {
+            let _ = OWN.set(loader);
+        }
         loader
     })
 }

@@ -7,6 +7,8 @@ pub use system::life::{
     at_exit, at_thread_end, in_forked_child, parent_pid, spawn_unnoticed, stack_bounds, thread_identity,
 };
 pub use system::loader::find_loader;
+#[cfg(target_os = "linux")]
+pub use system::loader::{is_another_copy_first, keep_loaded};
 pub use system::memory::copy_if_readable;
 pub use system::modules;
 pub use system::unwind::{Registers, Unwinder};

@@ -60,7 +60,7 @@ impl Timing {
 fn command_of(thread: &Thread, event: u64) -> Option<(&'static Queue, u64)> {
     let handles = &thread.process.handles;
     let event = handles.find(event, Kind::Event).filter(|event| event.has(HELD))?;
-    Some((handles.find_any(event.event_queue.load(Relaxed))?.queue.get()?, event.id()))
+    Some((handles.find_any(event.its_queue.load(Relaxed))?.queue.get()?, event.id()))
 }
 
 fn for_each_awaited(call: &Call<'_>, mut visit: impl FnMut(&'static Queue, u64)) {
@@ -156,7 +156,7 @@ pub fn after_enqueue(call: &Call<'_>, command: u64, event: u64, is_programs: boo
     let slot = (is_programs && event != 0).then(|| {
         let forced = if call.subject.is_some_and(|queue| queue.has(PROFILING_FORCED)) { PROFILING_FORCED } else { 0 };
         let slot = thread.process.handles.create(event, Kind::Event, command, forced | queue.map_or(0, |_| HELD));
-        slot.event_queue.store(call.args[0], Relaxed);
+        slot.its_queue.store(call.subject.map_or(0, Slot::raw), Relaxed);
         slot
     });
     let Some(queue) = queue.filter(|_| event != 0) else { return };

@@ -3,7 +3,7 @@
 mod table;
 
 /// The most parameters that any entry point has.
-pub const MAX_PARAMS: usize = 14;
+pub const MAX_PARAMS: usize = 16;
 
 #[derive(Debug)]
 pub struct Signature {
@@ -28,6 +28,8 @@ pub enum Role {
     Build,
     Set,
     Enqueue,
+    /// Adds a command to a command buffer.
+    Record,
     Flush,
     Wait,
     Other,
@@ -47,6 +49,8 @@ pub enum Kind {
     Program,
     Kernel,
     Event,
+    Semaphore,
+    CommandBuffer,
 }
 
 /// What a parameter is. A number in a variant is the index of the parameter that gives its length.
@@ -80,8 +84,14 @@ pub enum Type {
     Program,
     Kernel,
     Event,
+    Semaphore,
+    CommandBuffer,
 
     Devices(u8),
+    Queues(u8),
+    Semaphores(u8),
+    /// A list of 32-bit numbers.
+    SyncPoints(u8),
     Mems(u8),
     Programs(u8),
     Events(u8),
@@ -113,6 +123,8 @@ pub enum Type {
     /// The `param_value` of a query. It follows `param_value_size`, and `param_value_size_ret` follows it.
     Answer,
     EventOut,
+    /// It is recorded as the result.
+    SyncPointOut,
     StatusOut,
 }
 
@@ -128,6 +140,8 @@ pub enum Returns {
     Program,
     Kernel,
     Event,
+    Semaphore,
+    CommandBuffer,
 }
 
 impl Type {
@@ -137,7 +151,9 @@ impl Type {
             Self::Platform | Self::PlatformsOut(_) => Kind::Platform,
             Self::Device | Self::Devices(_) | Self::DevicesOut(_) => Kind::Device,
             Self::Context => Kind::Context,
-            Self::Queue => Kind::Queue,
+            Self::Queue | Self::Queues(_) => Kind::Queue,
+            Self::Semaphore | Self::Semaphores(_) => Kind::Semaphore,
+            Self::CommandBuffer => Kind::CommandBuffer,
             Self::Mem | Self::Mems(_) => Kind::Mem,
             Self::Sampler => Kind::Sampler,
             Self::Program | Self::Programs(_) => Kind::Program,
@@ -149,7 +165,7 @@ impl Type {
 
     pub const fn is_output(self) -> bool {
         use Type::*;
-        matches!(self, PlatformsOut(_) | DevicesOut(_) | KernelsOut(_) | Answer | EventOut | StatusOut)
+        matches!(self, PlatformsOut(_) | DevicesOut(_) | KernelsOut(_) | Answer | EventOut | SyncPointOut | StatusOut)
     }
 }
 
@@ -164,6 +180,8 @@ impl Returns {
             Self::Program => Kind::Program,
             Self::Kernel => Kind::Kernel,
             Self::Event => Kind::Event,
+            Self::Semaphore => Kind::Semaphore,
+            Self::CommandBuffer => Kind::CommandBuffer,
             Self::Status | Self::Nothing | Self::Address => return None,
         })
     }
@@ -180,7 +198,7 @@ impl Signature {
 }
 
 macro_rules! define_api {
-    ($($role:ident $name:ident($($param:ident: $ty:ident $([$($length:ident),*])?),*) -> $returns:ident;)*) => {
+    ($($(#[$fetched:ident])? $role:ident $name:ident($($param:ident: $ty:ident $([$($length:ident),*])?),*) -> $returns:ident;)*) => {
         /// An entry point or a kind of callback. Its number is its place in the table.
         #[allow(non_camel_case_types)]
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -213,6 +231,10 @@ crate::entry_points!(define_api);
 impl Api {
     pub fn from_number(number: u16) -> Option<Self> {
         Self::ALL.get(usize::from(number)).copied()
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|api| api.name() == name)
     }
 
     #[inline]

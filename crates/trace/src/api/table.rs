@@ -2,6 +2,8 @@
 
 /// Hands the table to the macro `$consumer`. A row is `Role name(parameter: Type[length parameters], …) -> Returns;`.
 ///
+/// A row marked `#[fetched]` is one that no loader exports.
+///
 /// A trace names an entry point by its place here, so new rows go at the end.
 #[macro_export]
 macro_rules! entry_points {
@@ -304,6 +306,138 @@ macro_rules! entry_points {
             Callback program_release_callback(program: Program) -> Nothing;
             Callback svm_free_callback(command_queue: Queue) -> Nothing;
             Callback native_kernel() -> Nothing;
+
+            // OpenCL 3.1
+            Query clGetKernelSuggestedLocalWorkSize(command_queue: Queue, kernel: Kernel, work_dim: Uint,
+                global_work_offset: Sizes[work_dim], global_work_size: Sizes[work_dim],
+                suggested_local_work_size: Pointer) -> Status;
+
+            // Extensions that are only fetched by name
+            #[fetched] Query clGetKernelSuggestedLocalWorkSizeKHR(command_queue: Queue, kernel: Kernel, work_dim: Uint,
+                global_work_offset: Sizes[work_dim], global_work_size: Sizes[work_dim],
+                suggested_local_work_size: Pointer) -> Status;
+            #[fetched] Create clCreateCommandQueueWithPropertiesKHR(context: Context, device: Device,
+                properties: Properties, errcode_ret: StatusOut) -> Queue;
+            #[fetched] Create clCreateProgramWithILKHR(context: Context, il: Il[length], length: Size,
+                errcode_ret: StatusOut) -> Program;
+            #[fetched] Enqueue clEnqueueAcquireExternalMemObjectsKHR(command_queue: Queue, num_objects: Uint,
+                mem_objects: Mems[num_objects], num_events_in_wait_list: Uint,
+                event_wait_list: Events[num_events_in_wait_list], event: EventOut) -> Status;
+            #[fetched] Enqueue clEnqueueReleaseExternalMemObjectsKHR(command_queue: Queue, num_objects: Uint,
+                mem_objects: Mems[num_objects], num_events_in_wait_list: Uint,
+                event_wait_list: Events[num_events_in_wait_list], event: EventOut) -> Status;
+            #[fetched] Create clCreateBufferWithPropertiesINTEL(context: Context, properties: Properties,
+                flags: MemFlags, size: Size, host_ptr: Pointer, errcode_ret: StatusOut) -> Mem;
+
+            // cl_intel_unified_shared_memory
+            #[fetched] Create clHostMemAllocINTEL(context: Context, properties: Properties, size: Size, alignment: Uint,
+                errcode_ret: StatusOut) -> Address;
+            #[fetched] Create clDeviceMemAllocINTEL(context: Context, device: Device, properties: Properties,
+                size: Size, alignment: Uint, errcode_ret: StatusOut) -> Address;
+            #[fetched] Create clSharedMemAllocINTEL(context: Context, device: Device, properties: Properties,
+                size: Size, alignment: Uint, errcode_ret: StatusOut) -> Address;
+            #[fetched] Other clMemFreeINTEL(context: Context, ptr: Pointer) -> Status;
+            #[fetched] Other clMemBlockingFreeINTEL(context: Context, ptr: Pointer) -> Status;
+            #[fetched] Query clGetMemAllocInfoINTEL(context: Context, ptr: Pointer, param_name: Name,
+                param_value_size: Size, param_value: Answer, param_value_size_ret: Pointer) -> Status;
+            #[fetched] Set clSetKernelArgMemPointerINTEL(kernel: Kernel, arg_index: Uint, arg_value: Pointer) -> Status;
+            #[fetched] Enqueue clEnqueueMemFillINTEL(command_queue: Queue, dst_ptr: Pointer, pattern: Pointer,
+                pattern_size: Size, size: Size, num_events_in_wait_list: Uint,
+                event_wait_list: Events[num_events_in_wait_list], event: EventOut) -> Status;
+            #[fetched] Enqueue clEnqueueMemsetINTEL(command_queue: Queue, dst_ptr: Pointer, value: Uint, size: Size,
+                num_events_in_wait_list: Uint, event_wait_list: Events[num_events_in_wait_list],
+                event: EventOut) -> Status;
+            #[fetched] Enqueue clEnqueueMemcpyINTEL(command_queue: Queue, blocking: Blocking, dst_ptr: Pointer,
+                src_ptr: Pointer, size: Size, num_events_in_wait_list: Uint,
+                event_wait_list: Events[num_events_in_wait_list], event: EventOut) -> Status;
+            #[fetched] Enqueue clEnqueueMemAdviseINTEL(command_queue: Queue, ptr: Pointer, size: Size, advice: Uint,
+                num_events_in_wait_list: Uint, event_wait_list: Events[num_events_in_wait_list],
+                event: EventOut) -> Status;
+            #[fetched] Enqueue clEnqueueMigrateMemINTEL(command_queue: Queue, ptr: Pointer, size: Size,
+                flags: MigrationFlags, num_events_in_wait_list: Uint, event_wait_list: Events[num_events_in_wait_list],
+                event: EventOut) -> Status;
+
+            // cl_khr_semaphore
+            #[fetched] Create clCreateSemaphoreWithPropertiesKHR(context: Context, sema_props: Properties,
+                errcode_ret: StatusOut) -> Semaphore;
+            #[fetched] Retain clRetainSemaphoreKHR(sema_object: Semaphore) -> Status;
+            #[fetched] Release clReleaseSemaphoreKHR(sema_object: Semaphore) -> Status;
+            #[fetched] Query clGetSemaphoreInfoKHR(sema_object: Semaphore, param_name: Name, param_value_size: Size,
+                param_value: Answer, param_value_size_ret: Pointer) -> Status;
+            #[fetched] Enqueue clEnqueueWaitSemaphoresKHR(command_queue: Queue, num_sema_objects: Uint,
+                sema_objects: Semaphores[num_sema_objects], sema_payload_list: Pointer, num_events_in_wait_list: Uint,
+                event_wait_list: Events[num_events_in_wait_list], event: EventOut) -> Status;
+            #[fetched] Enqueue clEnqueueSignalSemaphoresKHR(command_queue: Queue, num_sema_objects: Uint,
+                sema_objects: Semaphores[num_sema_objects], sema_payload_list: Pointer, num_events_in_wait_list: Uint,
+                event_wait_list: Events[num_events_in_wait_list], event: EventOut) -> Status;
+
+            // cl_khr_command_buffer, as of 0.9.5. A command's parameters are named as those of its enqueue are.
+            #[fetched] Create clCreateCommandBufferKHR(num_queues: Uint, queues: Queues[num_queues],
+                properties: Properties, errcode_ret: StatusOut) -> CommandBuffer;
+            #[fetched] Create clRemapCommandBufferKHR(command_buffer: CommandBuffer, automatic: Bool, num_queues: Uint,
+                queues: Queues[num_queues], num_handles: Uint, handles: Pointer, handles_ret: Pointer,
+                errcode_ret: StatusOut) -> CommandBuffer;
+            #[fetched] Retain clRetainCommandBufferKHR(command_buffer: CommandBuffer) -> Status;
+            #[fetched] Release clReleaseCommandBufferKHR(command_buffer: CommandBuffer) -> Status;
+            #[fetched] Query clGetCommandBufferInfoKHR(command_buffer: CommandBuffer, param_name: Name,
+                param_value_size: Size, param_value: Answer, param_value_size_ret: Pointer) -> Status;
+            #[fetched] Set clFinalizeCommandBufferKHR(command_buffer: CommandBuffer) -> Status;
+            // Its second parameter was once a pointer and its last, so all are passed on as whole words.
+            #[fetched] Set clUpdateMutableCommandsKHR(command_buffer: CommandBuffer, num_configs: Pointer,
+                config_types: Pointer, configs: Pointer) -> Status;
+            #[fetched] Enqueue clEnqueueCommandBufferKHR(num_queues: Uint, queues: Queues[num_queues],
+                command_buffer: CommandBuffer, num_events_in_wait_list: Uint,
+                event_wait_list: Events[num_events_in_wait_list], event: EventOut) -> Status;
+            #[fetched] Record clCommandBarrierWithWaitListKHR(command_buffer: CommandBuffer, command_queue: Queue,
+                properties: Properties, num_sync_points_in_wait_list: Uint,
+                sync_point_wait_list: SyncPoints[num_sync_points_in_wait_list], sync_point: SyncPointOut,
+                mutable_handle: Pointer) -> Status;
+            #[fetched] Record clCommandCopyBufferKHR(command_buffer: CommandBuffer, command_queue: Queue,
+                properties: Properties, src_buffer: Mem, dst_buffer: Mem, src_offset: Size, dst_offset: Size,
+                size: Size, num_sync_points_in_wait_list: Uint,
+                sync_point_wait_list: SyncPoints[num_sync_points_in_wait_list], sync_point: SyncPointOut,
+                mutable_handle: Pointer) -> Status;
+            #[fetched] Record clCommandCopyBufferRectKHR(command_buffer: CommandBuffer, command_queue: Queue,
+                properties: Properties, src_buffer: Mem, dst_buffer: Mem, src_origin: Triple, dst_origin: Triple,
+                region: Triple, src_row_pitch: Size, src_slice_pitch: Size, dst_row_pitch: Size, dst_slice_pitch: Size,
+                num_sync_points_in_wait_list: Uint, sync_point_wait_list: SyncPoints[num_sync_points_in_wait_list],
+                sync_point: SyncPointOut, mutable_handle: Pointer) -> Status;
+            #[fetched] Record clCommandCopyBufferToImageKHR(command_buffer: CommandBuffer, command_queue: Queue,
+                properties: Properties, src_buffer: Mem, dst_image: Mem, src_offset: Size, dst_origin: Triple,
+                region: Triple, num_sync_points_in_wait_list: Uint,
+                sync_point_wait_list: SyncPoints[num_sync_points_in_wait_list], sync_point: SyncPointOut,
+                mutable_handle: Pointer) -> Status;
+            #[fetched] Record clCommandCopyImageKHR(command_buffer: CommandBuffer, command_queue: Queue,
+                properties: Properties, src_image: Mem, dst_image: Mem, src_origin: Triple, dst_origin: Triple,
+                region: Triple, num_sync_points_in_wait_list: Uint,
+                sync_point_wait_list: SyncPoints[num_sync_points_in_wait_list], sync_point: SyncPointOut,
+                mutable_handle: Pointer) -> Status;
+            #[fetched] Record clCommandCopyImageToBufferKHR(command_buffer: CommandBuffer, command_queue: Queue,
+                properties: Properties, src_image: Mem, dst_buffer: Mem, src_origin: Triple, region: Triple,
+                dst_offset: Size, num_sync_points_in_wait_list: Uint,
+                sync_point_wait_list: SyncPoints[num_sync_points_in_wait_list], sync_point: SyncPointOut,
+                mutable_handle: Pointer) -> Status;
+            #[fetched] Record clCommandFillBufferKHR(command_buffer: CommandBuffer, command_queue: Queue,
+                properties: Properties, buffer: Mem, pattern: Pointer, pattern_size: Size, offset: Size, size: Size,
+                num_sync_points_in_wait_list: Uint, sync_point_wait_list: SyncPoints[num_sync_points_in_wait_list],
+                sync_point: SyncPointOut, mutable_handle: Pointer) -> Status;
+            #[fetched] Record clCommandFillImageKHR(command_buffer: CommandBuffer, command_queue: Queue,
+                properties: Properties, image: Mem, fill_color: Pointer, origin: Triple, region: Triple,
+                num_sync_points_in_wait_list: Uint, sync_point_wait_list: SyncPoints[num_sync_points_in_wait_list],
+                sync_point: SyncPointOut, mutable_handle: Pointer) -> Status;
+            #[fetched] Record clCommandNDRangeKernelKHR(command_buffer: CommandBuffer, command_queue: Queue,
+                properties: Properties, kernel: Kernel, work_dim: Uint, global_work_offset: Sizes[work_dim],
+                global_work_size: Sizes[work_dim], local_work_size: Sizes[work_dim], num_sync_points_in_wait_list: Uint,
+                sync_point_wait_list: SyncPoints[num_sync_points_in_wait_list], sync_point: SyncPointOut,
+                mutable_handle: Pointer) -> Status;
+            #[fetched] Record clCommandSVMMemcpyKHR(command_buffer: CommandBuffer, command_queue: Queue,
+                properties: Properties, dst_ptr: Pointer, src_ptr: Pointer, size: Size,
+                num_sync_points_in_wait_list: Uint, sync_point_wait_list: SyncPoints[num_sync_points_in_wait_list],
+                sync_point: SyncPointOut, mutable_handle: Pointer) -> Status;
+            #[fetched] Record clCommandSVMMemFillKHR(command_buffer: CommandBuffer, command_queue: Queue,
+                properties: Properties, svm_ptr: Pointer, pattern: Pointer, pattern_size: Size, size: Size,
+                num_sync_points_in_wait_list: Uint, sync_point_wait_list: SyncPoints[num_sync_points_in_wait_list],
+                sync_point: SyncPointOut, mutable_handle: Pointer) -> Status;
         }
     };
 }

@@ -8,9 +8,11 @@ use std::{env, io};
 use clscope_trace::Outcome;
 
 pub fn spawn(command: &mut Command, shim: &Path) -> io::Result<Child> {
-    // The preload reaches programs that link OpenCL, and the search path those that open it by name.
+    // The preload reaches programs that link OpenCL, the search path those that open it by name, and the layer
+    // those that open it by path. It is the first layer, since one loader leaves only that to the program's children.
     prepend(command, "LD_PRELOAD", shim);
     prepend(command, "LD_LIBRARY_PATH", shim.parent().unwrap_or(shim));
+    prepend(command, "OPENCL_LAYERS", shim);
     command.spawn()
 }
 

@@ -1,8 +1,9 @@
 //! Finds and opens the loader as the dynamic linker would have.
 #![allow(unsafe_code)]
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString, OsStr};
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -32,6 +33,30 @@ pub fn find_loader(chosen: Option<&Path>) -> Loader {
     // SAFETY: this only clears the error of a failed look-up, which the program must not find.
     unsafe { libc::dlerror() };
     Loader { path, functions }
+}
+
+/// The path of the library that holds an address, which can no longer be unloaded.
+pub fn keep_loaded(address: usize) -> Option<PathBuf> {
+    let name = module_at(address)?.dli_fname;
+    // SAFETY: the name is the dynamic linker's own C string, and the library is loaded already.
+    unsafe {
+        libc::dlopen(name, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE);
+        Some(OsStr::from_bytes(CStr::from_ptr(name).to_bytes()).into())
+    }
+}
+
+/// Whether the program's own look-up of one of the shim's symbols finds it in another library.
+pub fn is_another_copy_first(symbol: &CStr) -> bool {
+    // SAFETY: the name is a C string. The second call only clears the error of a failed look-up.
+    let (first, _) = unsafe { (libc::dlsym(libc::RTLD_DEFAULT, symbol.as_ptr()), libc::dlerror()) };
+    let base = |address| module_at(address).map(|module| module.dli_fbase);
+    !first.is_null() && base(first as usize) != base(module_at as *const () as usize)
+}
+
+fn module_at(address: usize) -> Option<libc::Dl_info> {
+    let mut info = std::mem::MaybeUninit::uninit();
+    // SAFETY: the answer is used only if it was given.
+    unsafe { (libc::dladdr(address as *const _, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
 }
 
 /// A loader that is mapped already, such as one that came with a Python package, and then the search path.

@@ -1,0 +1,107 @@
+//! cl_khr_command_buffer: commands are recorded once, with their arguments, and run each time the buffer is enqueued.
+
+use std::sync::{Arc, OnceLock};
+
+use clscope_trace::Api;
+use smallvec::SmallVec;
+
+use super::commands::Effect;
+use crate::*;
+
+impl Model {
+    pub(super) fn add_command_buffer(&mut self, call: &Call, args: &Args<'_>) -> Object {
+        let queues = args.named("queues").into_iter().flat_map(|list| list.handles());
+        let queues: Vec<_> = queues.filter_map(|handle| self.queue(call.process, handle)).collect();
+        let recorded = match call.subject {
+            Some(Object::CommandBuffer(original)) => self.command_buffers[original].recorded.clone(),
+            _ => Arc::default(),
+        };
+        Object::CommandBuffer(self.command_buffers.push(CommandBuffer { queues, recorded, life: Lifetime::default() }))
+    }
+
+    pub(super) fn record_command(&mut self, call: &Call, args: &Args<'_>, buffer: CommandBufferId) -> Option<()> {
+        let (api, args_as_enqueued) = as_enqueue(args)?;
+        let queue = self
+            .queue(call.process, args.values[1].handle())
+            .or(self.command_buffers[buffer].queues.first().copied())?;
+        let Effect { operation, accesses } = self.read_operation(call.process, &args_as_enqueued);
+        let is_in_order = self.queues[queue].is_in_order();
+        let recorded = Arc::make_mut(&mut self.command_buffers[buffer].recorded);
+
+        let listed: Vec<_> = args.named("sync_point_wait_list")?.ints().collect();
+        let is_barrier = api == Api::clEnqueueBarrierWithWaitList;
+        let on_queue = || recorded.iter().enumerate().rev().filter(|(_, other)| other.queue == queue);
+        let gate = on_queue().find(|(_, other)| is_in_order || matches!(other.operation, Operation::Barrier));
+        let mut after: Vec<_> = gate.map(|(index, _)| index).into_iter().collect();
+        if is_barrier && listed.is_empty() && !is_in_order {
+            after
+                .extend(on_queue().map(|(index, _)| index).take_while(|&index| gate.is_none_or(|gate| index > gate.0)));
+        }
+        after.extend(
+            listed.iter().filter_map(|&point| recorded.iter().rposition(|other| other.sync_point == Some(point))),
+        );
+        let sync_point = args.result.map(|point| point.int());
+        recorded.push(Recorded { call: call.at, queue, operation, accesses, sync_point, after });
+        Some(())
+    }
+
+    /// An update can give a launch any other arguments, and is not followed.
+    pub(super) fn update_commands(&mut self, call: &Call, buffer: CommandBufferId) {
+        for recorded in Arc::make_mut(&mut self.command_buffers[buffer].recorded) {
+            if let Operation::Launch(launch) = &mut recorded.operation {
+                launch.footprint = None;
+                recorded.accesses.clear();
+            }
+        }
+        self.processes[call.process].note_unseen(call.at.api.name());
+    }
+
+    /// The one command that an enqueue makes of a buffer.
+    pub(super) fn replay(&self, buffer: CommandBufferId, id: CommandId, call: CallRef, queue: QueueId) -> Effect {
+        let CommandBuffer { recorded, queues, .. } = &self.command_buffers[buffer];
+        let part = |recorded: &Recorded| {
+            Arc::new(Command {
+                id,
+                call,
+                queue: if queues.len() > 1 { recorded.queue } else { queue },
+                blocking: false,
+                wait_list: SmallVec::new(),
+                waits_for_unseen: false,
+                operation: recorded.operation.clone(),
+                accesses: recorded.accesses.clone(),
+                recorded_by: Some(Box::new(recorded.call)),
+                timing: OnceLock::new(),
+            })
+        };
+        let parts: Vec<_> = recorded.iter().map(part).collect();
+        let accesses = parts.iter().flat_map(|part| &part.accesses).copied().collect();
+        Effect {
+            operation: Operation::Replay(Box::new(Replay { buffer, recorded: recorded.clone(), parts })),
+            accesses,
+        }
+    }
+}
+
+/// The enqueue call that does at once what a `clCommand…KHR` records, with the same arguments.
+fn as_enqueue<'a>(args: &Args<'a>) -> Option<(Api, Args<'a>)> {
+    use Api::*;
+    let api = match args.api {
+        clCommandBarrierWithWaitListKHR => clEnqueueBarrierWithWaitList,
+        clCommandCopyBufferKHR => clEnqueueCopyBuffer,
+        clCommandCopyBufferRectKHR => clEnqueueCopyBufferRect,
+        clCommandCopyBufferToImageKHR => clEnqueueCopyBufferToImage,
+        clCommandCopyImageKHR => clEnqueueCopyImage,
+        clCommandCopyImageToBufferKHR => clEnqueueCopyImageToBuffer,
+        clCommandFillBufferKHR => clEnqueueFillBuffer,
+        clCommandFillImageKHR => clEnqueueFillImage,
+        clCommandNDRangeKernelKHR => clEnqueueNDRangeKernel,
+        clCommandSVMMemcpyKHR => clEnqueueSVMMemcpy,
+        clCommandSVMMemFillKHR => clEnqueueSVMMemFill,
+        _ => return None,
+    };
+    let mut enqueue = Args::new(api, clscope_trace::Packed::new(&[]), clscope_trace::Packed::new(&[]));
+    for (value, param) in enqueue.values.iter_mut().zip(api.signature().params) {
+        *value = args.named(param.name).unwrap_or(*value);
+    }
+    Some((api, enqueue))
+}

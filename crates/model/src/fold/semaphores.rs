@@ -1,0 +1,57 @@
+//! cl_khr_semaphore: the k-th wait for a semaphore comes after its k-th signal, whichever of the two is enqueued first.
+//!
+//! The signal's event goes into the wait's list. Where the wait comes first, a stand-in does, which the signal then sets.
+
+use std::collections::VecDeque;
+
+use clscope_trace::cl::{CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR, CL_SEMAPHORE_TYPE_KHR};
+use clscope_trace::{Api, Value};
+
+use crate::*;
+
+/// One of its two lists is always empty.
+#[derive(Default)]
+pub(super) struct Turns {
+    signals: VecDeque<Event>,
+    waits: VecDeque<Event>,
+}
+
+impl Model {
+    pub(super) fn add_semaphore(&mut self, args: &Args<'_>) -> Object {
+        // Any other property imports the semaphore or exports it.
+        let is_plain =
+            |name| [0, CL_SEMAPHORE_TYPE_KHR, CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR].map(u64::from).contains(&name);
+        let is_external = !args.named("sema_props").into_iter().flat_map(Value::ints).step_by(2).all(is_plain);
+        Object::Semaphore(self.semaphores.push(Semaphore { is_external, life: Lifetime::default() }))
+    }
+
+    /// For a command that has been accepted.
+    pub(super) fn take_turns(&mut self, call: &Call, args: &Args<'_>, command: &mut Command) {
+        let Operation::Semaphores { sets } = &mut command.operation else { return };
+        for handle in args.values[2].handles() {
+            let known = match self.resolve(call.process, handle) {
+                Some(Object::Semaphore(id)) if !self.semaphores[id].is_external => Some(id),
+                _ => None,
+            };
+            let Some(semaphore) = known else {
+                self.processes[call.process].note_unseen("clEnqueueWaitSemaphoresKHR with an external semaphore");
+                continue;
+            };
+            let Turns { signals, waits } = self.state.turns.entry(semaphore);
+            if args.api == Api::clEnqueueWaitSemaphoresKHR {
+                let signal = signals.pop_front().unwrap_or_else(|| {
+                    waits.push_back(self.state.events.add_signal(call.process, semaphore));
+                    waits[waits.len() - 1]
+                });
+                self.state.spent_events.extend(matches!(signal, Event::Command(_)).then_some(signal));
+                command.wait_list.push(signal);
+            } else if let Some(stand_in) = waits.pop_front() {
+                sets.push(stand_in);
+                self.state.spent_events.push(stand_in);
+            } else {
+                signals.push_back(Event::Command(command.id));
+                self.state.kept_events.push(Event::Command(command.id));
+            }
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! A pointer to an extension's function leads straight into the driver, so the program is handed a stand-in for it.
+#![allow(unsafe_code)]
+
+use clscope_trace::api::Role;
+use clscope_trace::cl::*;
+use clscope_trace::{Api, Body, spool};
+
+use crate::driver::{self, Subject};
+use crate::hook::Call;
+use crate::memory::Peek;
+use crate::trampolines;
+
+/// The first version of cl_khr_command_buffer in which every command takes `properties`: 0.9.5.
+const WITH_PROPERTIES: u32 = 9 << 12 | 5;
+/// The size of a `cl_name_version`.
+const ENTRY_BYTES: usize = 68;
+const ALL_DEVICE_TYPES: u64 = 0xffff_ffff;
+const MAX_DEVICES: usize = 64;
+
+pub unsafe fn function_address(call: &Call<'_>, passed: &[u64]) -> Option<u64> {
+    // SAFETY: the arguments are the program's, and the driver has read the name if it has found a function.
+    let (function, name) = unsafe {
+        let function = call.forward(passed);
+        (function, Some(function).filter(|&it| it != 0).and_then(|_| Peek::trusting().text(*passed.last()?)))
+    };
+    let name = String::from_utf8_lossy(&name.unwrap_or_default()).into_owned();
+    let api = Api::from_name(&name).filter(|api| api.role() != Role::Callback);
+    let stand_in = match api {
+        Some(api) if api.role() == Role::Record && api != Api::clCommandNDRangeKernelKHR => {
+            let platform = (call.api == Api::clGetExtensionFunctionAddressForPlatform).then_some(passed[0]);
+            // SAFETY: the driver has accepted the platform.
+            match platform.and_then(|platform| unsafe { commands_take_properties(platform) }) {
+                Some(true) => trampolines::wrap(api, function as usize),
+                Some(false) => trampolines::wrap_old(api, function as usize),
+                None => None,
+            }
+        }
+        _ => api.and_then(|api| trampolines::wrap(api, function as usize)),
+    };
+    let matters = api.is_some() || ["clEnqueue", "clCommand", "clCreate"].iter().any(|start| name.starts_with(start));
+    if stand_in.is_none() && matters {
+        call.thread.write(spool::now(), &Body::Unwrapped { function: name });
+    }
+    Some(stand_in.map_or(function, |stand_in| stand_in as u64))
+}
+
+/// `None` unless the platform's devices name a version of the extension, and agree.
+///
+/// # Safety
+/// `platform` must be valid.
+unsafe fn commands_take_properties(platform: u64) -> Option<bool> {
+    let mut devices = [0u64; MAX_DEVICES];
+    let args = [platform, ALL_DEVICE_TYPES, MAX_DEVICES as u64, devices.as_mut_ptr() as u64, 0];
+    // SAFETY: passed on to the caller; the list has the room that is stated, and its devices come from the driver.
+    let lists = unsafe {
+        driver::call(Api::clGetDeviceIDs, &args);
+        let devices = devices.into_iter().take_while(|&device| device != 0);
+        devices.filter_map(|device| {
+            Subject::new(Api::clGetDeviceInfo, device).bytes(CL_DEVICE_EXTENSIONS_WITH_VERSION).ok()
+        })
+    };
+    let mut answers = lists.filter_map(|list| {
+        let entry = list
+            .as_chunks::<ENTRY_BYTES>()
+            .0
+            .iter()
+            .find(|entry| entry[4..].starts_with(b"cl_khr_command_buffer\0"))?;
+        Some(u32::from_ne_bytes(*entry.first_chunk()?) >= WITH_PROPERTIES)
+    });
+    answers.next().filter(|&first| answers.all(|other| other == first))
+}

@@ -1,0 +1,91 @@
+//! Functions that stand in for a pointer to a real one: an entry of a loader's table, or an extension's function.
+//!
+//! Each loader and each platform has its own pointers, and a call says nothing of where its pointer came from. So each
+//! entry point has a few stand-ins, and each stand-in forwards to one pointer for ever.
+#![allow(unsafe_code, non_snake_case)]
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+
+use clscope_trace::Api;
+
+use crate::exports::c_type;
+
+/// The loaders, or the platforms, that one entry point can be wrapped for.
+const SLOTS: usize = 6;
+
+type Targets = [[AtomicUsize; SLOTS]; Api::ALL.len()];
+
+static TARGETS: Targets = [const { [const { AtomicUsize::new(0) }; SLOTS] }; Api::ALL.len()];
+/// The functions of cl_khr_command_buffer before 0.9.5, which have no `properties`.
+static OLD_TARGETS: Targets = [const { [const { AtomicUsize::new(0) }; SLOTS] }; Api::ALL.len()];
+
+fn claim(targets: &Targets, api: Api, function: usize) -> Option<usize> {
+    let is_mine = |slot: &AtomicUsize| {
+        slot.compare_exchange(0, function, AcqRel, Acquire).err().is_none_or(|old| old == function)
+    };
+    targets[api as usize].iter().position(is_mine)
+}
+
+/// A function that records a call and forwards it to `function`. `None` if all are taken.
+pub fn wrap(api: Api, function: usize) -> Option<usize> {
+    Some(stand_ins(api, false)?[claim(&TARGETS, api, function)?] as usize)
+}
+
+/// As [`wrap`], for a function of cl_khr_command_buffer before 0.9.5. It is recorded as if it had null `properties`.
+pub fn wrap_old(api: Api, function: usize) -> Option<usize> {
+    Some(stand_ins(api, true)?[claim(&OLD_TARGETS, api, function)?] as usize)
+}
+
+macro_rules! each_slot {
+    ($function:ident) => {
+        Some([
+            $function::<0> as *const (),
+            $function::<1> as _,
+            $function::<2> as _,
+            $function::<3> as _,
+            $function::<4> as _,
+            $function::<5> as _,
+        ])
+    };
+}
+
+macro_rules! old_stand_ins {
+    (Record $name:ident($buffer:ident: $a:ident, $queue:ident: $b:ident, $properties:ident: $c:ident $(, $param:ident: $ty:ident)*)) => {{
+        unsafe extern "C-unwind" fn old<const SLOT: usize>($buffer: u64, $queue: u64, $($param: c_type!($ty)),*) -> u32 {
+            let args = [$buffer, $queue, 0, $(u64::from($param)),*];
+            // SAFETY: these are the program's arguments, and the adapter takes them in this form.
+            unsafe { crate::hook::call(Api::$name, adapter::<SLOT> as *const () as usize, &args) as u32 }
+        }
+        unsafe extern "C-unwind" fn adapter<const SLOT: usize>($buffer: u64, $queue: u64, _: u64, $($param: c_type!($ty)),*) -> u32 {
+            // SAFETY: the slot was given a function of the old signature before its stand-in was handed out.
+            unsafe {
+                let function: unsafe extern "C-unwind" fn(u64, u64, $(c_type!($ty)),*) -> u32 =
+                    std::mem::transmute(OLD_TARGETS[Api::$name as usize][SLOT].load(Acquire));
+                function($buffer, $queue, $($param),*)
+            }
+        }
+        each_slot!(old)
+    }};
+    ($($other:tt)*) => { None };
+}
+
+macro_rules! define_stand_ins {
+    ($($(#[$fetched:ident])? $role:ident $name:ident($($param:ident: $ty:ident $([$($length:ident),*])?),*) -> $returns:ident;)*) => {
+        fn stand_ins(api: Api, is_old: bool) -> Option<[*const (); SLOTS]> {
+            match api {$(
+                Api::$name if is_old => old_stand_ins!($role $name($($param: $ty),*)),
+                Api::$name => {
+                    unsafe extern "C-unwind" fn call<const SLOT: usize>($($param: c_type!($ty)),*) -> c_type!($returns) {
+                        let function = TARGETS[Api::$name as usize][SLOT].load(Acquire);
+                        // SAFETY: these are the program's arguments, and the slot holds a function of this signature.
+                        unsafe { crate::hook::call(Api::$name, function, &[$(u64::from($param)),*]) as _ }
+                    }
+                    each_slot!(call)
+                }
+            )*}
+        }
+    };
+}
+
+clscope_trace::entry_points!(define_stand_ins);
