@@ -5,14 +5,14 @@ use std::ops::ControlFlow;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use clscope_trace::file::{Block, BlockBuilder};
-use clscope_trace::spool::Reader;
+use clscope_trace::spool::{self, Reader};
 use clscope_trace::{Body, HostNs, Origin, Outcome, Record, Start};
 
 use crate::headers::Headers;
 use crate::symbols::Symbols;
 
 /// Large enough to compress well, and small enough to decode again for one call's details.
-const BLOCK_BYTES: usize = 256 << 10;
+pub const BLOCK_BYTES: usize = 256 << 10;
 
 pub struct Converter {
     pub spool: Reader,
@@ -124,6 +124,18 @@ impl Converter {
 fn write_start(start: &mut Option<Start>, builder: &mut BlockBuilder, time: HostNs) {
     if start.is_some() {
         let body = Body::Start(Box::new(start.take().unwrap_or_default()));
-        builder.push(Origin { time, ..Origin::default() }, &body);
+        let origin = Origin { time, ..Origin::default() };
+        builder.push(origin, &body);
+        builder.push(origin, &Body::Clock { unix_time_ns: time_of_day(time) });
     }
+}
+
+fn time_of_day(time: HostNs) -> u64 {
+    // The thread can lose its processor between two readings, so the closest of a few pairs counts.
+    let reading = |_| {
+        let (before, day, after) = (spool::now(), SystemTime::now(), spool::now());
+        let day_ns = day.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
+        (after - before, day_ns.wrapping_sub(before.midpoint(after)))
+    };
+    (0..5).map(reading).min().map_or(0, |(_, offset)| time.wrapping_add(offset))
 }

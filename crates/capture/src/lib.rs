@@ -6,6 +6,7 @@ mod convert;
 mod headers;
 #[cfg(target_os = "linux")]
 mod install;
+mod merge;
 #[cfg(target_os = "linux")]
 mod os;
 mod output;
@@ -34,6 +35,8 @@ pub enum Error {
     NotATrace { path: PathBuf, cause: clscope_trace::file::OpenError },
     #[error("cannot read {}: it is a folder, and no traced program has written to it", .0.display())]
     NotASpool(PathBuf),
+    #[error("the standard input holds one trace, so `-` can be named only once")]
+    InputTwice,
     #[error("{} belongs to a `clscope record` that is still running; open its trace instead", .0.display())]
     SpoolInUse(PathBuf),
     #[error("{cause}\nthe records are safe: `clscope finish {} -o FILE` makes a trace of them", spool.display())]

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clscope_trace::file::{self, Block, Damage};
 use clscope_trace::spool::{self, Mode};
@@ -10,6 +10,7 @@ use clscope_trace::{HostNs, Outcome};
 
 use crate::checkpoint::Checkpoint;
 use crate::convert::Converter;
+use crate::merge::Merge;
 use crate::{Context, Error};
 
 /// Ends after the first damage.
@@ -34,6 +35,21 @@ impl Source {
         let file = File::open(path).to("read", path)?;
         let bytes = file.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
         Self::of_reader(path, file, bytes)
+    }
+
+    /// Several traces as one.
+    pub fn open_all(paths: &[PathBuf]) -> Result<Self, Error> {
+        if let [path] = paths {
+            return Self::open(path);
+        }
+        if paths.iter().filter(|path| *path == "-").count() > 1 {
+            return Err(Error::InputTwice);
+        }
+        let open = |path: &PathBuf| Ok((path.display().to_string(), Self::open(path)?));
+        let parts = paths.iter().map(open).collect::<Result<Vec<_>, Error>>()?;
+        let bytes = parts.iter().map(|(_, part)| part.bytes).sum();
+        let read = || -> Blocks { Box::new(Merge::new(parts.into_iter().map(|(name, part)| (name, part.blocks())))) };
+        Ok(Self { bytes, read: Box::new(read) })
     }
 
     /// `name` is for messages.

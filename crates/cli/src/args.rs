@@ -3,11 +3,12 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use clscope_check::Rule;
 
 use crate::demo::DEMOS;
+use crate::output_name;
 
 /// Traces an unmodified OpenCL program, draws its queues, and finds where it relies on an order that OpenCL does not
 /// promise.
@@ -63,8 +64,9 @@ pub enum Command {
 
 #[derive(Args, Clone, Default)]
 pub struct RecordFlags {
-    /// The trace to write, or - for the standard output; a file already there becomes FILE.old
-    #[arg(short, long, value_name = "FILE")]
+    /// The trace to write, or - for the standard output; a file already there becomes FILE.old. %p is the pid,
+    /// %q{VAR} a variable, and %% a %
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath, value_parser = OsStringValueParser::new().try_map(output_name::expand))]
     pub output: Option<PathBuf>,
     /// Record the order of commands only, and add no events to get their times
     #[arg(long)]
@@ -82,16 +84,17 @@ pub struct RecordArgs {
 
 #[derive(Args)]
 pub struct ViewArgs {
-    /// A trace, a spool, or - for the standard input
-    pub trace: Option<PathBuf>,
+    /// Traces or spools, which are read as one; - is the standard input
+    #[arg(value_name = "TRACE")]
+    pub traces: Vec<PathBuf>,
     /// Save a picture of the whole trace, and exit
-    #[arg(long, value_name = "PNG", requires = "trace")]
+    #[arg(long, value_name = "PNG", requires = "traces")]
     pub screenshot: Option<PathBuf>,
 }
 
 #[derive(Args)]
 pub struct CheckArgs {
-    /// Traces or spools; - is the standard input
+    /// Traces or spools, which are read as one; - is the standard input
     #[arg(value_name = "TRACE", required_unless_present = "command_line", conflicts_with_all = ["command_line", "output", "no_timing"])]
     pub traces: Vec<PathBuf>,
     #[arg(long, value_enum, default_value_t = CheckFormat::Text)]
@@ -111,8 +114,9 @@ pub struct CheckArgs {
 
 #[derive(Args)]
 pub struct InspectArgs {
-    /// A trace, a spool, or - for the standard input
-    pub trace: PathBuf,
+    /// Traces or spools, which are read as one; - is the standard input
+    #[arg(value_name = "TRACE", required = true)]
+    pub traces: Vec<PathBuf>,
     #[arg(long, value_enum, default_value_t = Format::Text)]
     pub format: Format,
 }

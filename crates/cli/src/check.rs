@@ -1,14 +1,14 @@
 //! `check` and `explain`.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clscope_capture::{Error, Output, Source};
 use clscope_check::{Checker, Rule, Severity, Suppressions};
 use clscope_model::Summary;
-use clscope_report::{Verdict, count, json, sarif, text};
+use clscope_report::{Verdict, json, sarif, text};
 use clscope_trace::Outcome;
 use clscope_trace::file::OpenError;
 
@@ -22,10 +22,8 @@ const NO_CALLS: &str = "the program made no OpenCL call that clscope could see";
 pub fn check(args: &CheckArgs) -> Result<u8> {
     let suppressions = args.suppress.as_deref().map(read_suppressions).transpose()?.unwrap_or_default();
     let mut has_failed = false;
-    let verdicts = if args.command_line.is_empty() {
-        // All are opened first, so that a wrong name does not wait for a long check.
-        let sources = args.traces.iter().map(|path| open(path)).collect::<Result<Vec<_>, _>>()?;
-        sources.into_iter().map(|source| judge(source, &suppressions).0).collect()
+    let source = if args.command_line.is_empty() {
+        open(&args.traces)?
     } else {
         let is_stream = args.flags.output.as_deref().is_some_and(Output::is_stream);
         ensure!(!is_stream, "`check` reads the trace back, so -o must name an ordinary file");
@@ -37,20 +35,21 @@ pub fn check(args: &CheckArgs) -> Result<u8> {
             Outcome::Signalled(signal) => say(format_args!("the program was ended by signal {signal}")),
             _ => {}
         }
-        vec![judge(Source::open(&job.output)?, &suppressions).0]
+        Source::open(&job.output)?
     };
-    report(&verdicts, args.format)?;
+    let (verdict, _) = judge(source, &suppressions);
+    report(&verdict, args.format)?;
     if let Some(path) = &args.suppress {
         suppressions
             .unused_lines()
             .for_each(|line| say(format_args!("note: {}: line {line}: this entry matched nothing", path.display())));
     }
-    let denied = if args.deny.is_some() { count(&verdicts, Severity::Warning) } else { 0 };
-    Ok(u8::from(has_failed || count(&verdicts, Severity::Error) + denied > 0))
+    let denied = if args.deny.is_some() { verdict.count(Severity::Warning) } else { 0 };
+    Ok(u8::from(has_failed || verdict.count(Severity::Error) + denied > 0))
 }
 
-fn open(path: &Path) -> Result<Source> {
-    Source::open(path).map_err(|error| match error {
+fn open(paths: &[PathBuf]) -> Result<Source> {
+    Source::open_all(paths).map_err(|error| match error {
         Error::NotATrace { cause: OpenError::NotATrace, .. } => {
             anyhow!("{error}; to check a program, put `--` before it")
         }
@@ -75,16 +74,16 @@ pub fn judge(source: Source, suppressions: &Suppressions) -> (Verdict, Summary) 
     (Verdict { model, findings, suppressed: hidden.len(), caveats, postmortem }, summary)
 }
 
-pub fn report(verdicts: &[Verdict], format: CheckFormat) -> Result<()> {
-    verdicts.iter().for_each(|verdict| warn(&verdict.caveats));
+pub fn report(verdict: &Verdict, format: CheckFormat) -> Result<()> {
+    warn(&verdict.caveats);
     let base = env::current_dir().unwrap_or_default();
     let colours = anstream::AutoStream::choice(&std::io::stdout());
     print(|out| match format {
-        CheckFormat::Json => json::write(out, verdicts),
-        CheckFormat::Sarif => sarif::write(out, verdicts, &base),
+        CheckFormat::Json => json::write(out, verdict),
+        CheckFormat::Sarif => sarif::write(out, verdict, &base),
         CheckFormat::Text => {
             let mut coloured = anstream::AutoStream::new(Vec::new(), colours);
-            text::write(&mut coloured, verdicts, &base)?;
+            text::write(&mut coloured, verdict, &base)?;
             out.write_all(&coloured.into_inner())
         }
     })

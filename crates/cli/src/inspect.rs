@@ -30,14 +30,14 @@ pub fn warn(caveats: &[String]) {
 
 pub fn stats(args: &InspectArgs) -> Result<()> {
     let mut summary = Summary::default();
-    let model = fold(Source::open(&args.trace)?, &mut summary, |_| false);
+    let model = fold(Source::open_all(&args.traces)?, &mut summary, |_| false);
     warn(&model.gaps());
     let stats = Stats::new(&model, &summary);
     print(|out| if args.format == Format::Json { stats.write_json(out) } else { stats.write_text(out) })
 }
 
 pub fn dump(args: &InspectArgs) -> Result<()> {
-    let source = Source::open(&args.trace)?;
+    let source = Source::open_all(&args.traces)?;
     print(|out| {
         let mut dump = Dump::new(out, args.format == Format::Json);
         let model = fold(source, &mut dump, Dump::has_failed);

@@ -4,6 +4,7 @@ mod args;
 mod check;
 mod demo;
 mod inspect;
+mod output_name;
 mod record;
 #[cfg(feature = "viewer")]
 mod window;

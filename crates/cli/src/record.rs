@@ -8,7 +8,6 @@ use anyhow::{Context, Result, ensure};
 use clscope_capture::{Output, Recording, Settings, Source, write_shim};
 use clscope_check::Suppressions;
 use clscope_model::text::counted;
-use clscope_report::tally;
 use clscope_trace::Outcome;
 use clscope_trace::file::{Block, Damage};
 use crossbeam_channel::Sender;
@@ -85,7 +84,7 @@ impl Job {
         warn(&verdict.caveats);
         let has_more = !verdict.findings.is_empty() || verdict.postmortem.is_some();
         let next = if has_more { format!("; see `clscope check {path}`") } else { String::new() };
-        say(format_args!("wrote {path}: {}, {}{next}", counted(summary.commands, "command"), tally(&[verdict])));
+        say(format_args!("wrote {path}: {}, {}{next}", counted(summary.commands, "command"), verdict.tally()));
     }
 }
 

@@ -27,7 +27,7 @@ pub fn run(args: &RecordArgs) -> Result<u8> {
 }
 
 pub fn view(args: &ViewArgs) -> Result<()> {
-    let feed = args.trace.as_deref().map(open).transpose()?;
+    let feed = (!args.traces.is_empty()).then(|| open(&args.traces)).transpose()?;
     ensure!(is_available(), "there is no display for the window; `clscope check` and `clscope stats` need none");
     Arc::new(Launcher::default()).show(feed, args.screenshot.clone()).map(drop)
 }
@@ -47,15 +47,20 @@ fn title_of(job: &Job) -> String {
     shell_words::join(job.command_line.iter().map(|word| word.to_string_lossy())).replace(char::is_control, " ")
 }
 
-fn open(path: &Path) -> Result<Feed> {
-    let title = if path == "-" {
-        "standard input".into()
-    } else {
-        path.file_name().unwrap_or(path.as_os_str()).to_string_lossy()
+fn open(paths: &[PathBuf]) -> Result<Feed> {
+    let name = |path: &Path| {
+        if path == "-" {
+            "standard input".to_owned()
+        } else {
+            path.file_name().unwrap_or(path.as_os_str()).display().to_string()
+        }
     };
-    let is_pipe = Output::is_stream(path) && !path.is_dir();
-    let feed = read(Source::open(path)?, title.into_owned(), std::path::absolute(path).ok().filter(|_| !is_pipe));
-    Ok(Feed { live: is_pipe, ..feed })
+    let live = paths.iter().any(|path| Output::is_stream(path) && !path.is_dir());
+    let (title, path) = match paths {
+        [path] => (name(path), std::path::absolute(path).ok().filter(|_| !live)),
+        _ => (format!("{} and {} more", name(&paths[0]), paths.len() - 1), None),
+    };
+    Ok(Feed { live, ..read(Source::open_all(paths)?, title, path) })
 }
 
 fn read(source: Source, title: String, path: Option<PathBuf>) -> Feed {
@@ -104,7 +109,7 @@ fn for_window(feed: Result<Feed>) -> Result<Feed, String> {
 
 impl Host for Launcher {
     fn open(&self, path: &Path) -> Result<Feed, String> {
-        for_window(open(path))
+        for_window(open(&[path.to_owned()]))
     }
 
     fn launch(&self, command_line: &str) -> Result<Feed, String> {

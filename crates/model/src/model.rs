@@ -64,6 +64,8 @@ pub struct Model {
     pub outcome: Option<Outcome>,
     /// Why the rest of the trace could not be read.
     pub damage: Option<String>,
+    /// Where several traces are read as one: the names of those that end early, with the reasons.
+    pub(crate) short_parts: Vec<(String, String)>,
     pub processes: Table<ProcessId, Process>,
     pub threads: Table<ThreadId, Thread>,
     pub devices: Table<DeviceId, Device>,
@@ -87,6 +89,7 @@ impl Model {
         if self.damage.is_none() && self.outcome.is_none() {
             gaps.push("the trace is cut off".to_owned());
         }
+        gaps.extend(self.short_parts.iter().map(|(name, reason)| format!("{name}: {reason}")));
         for (_, process) in self.processes.iter() {
             if let Some(reason) = &process.lost {
                 gaps.push(format!("recording stopped early in {} (pid {}): {reason}", process.name(), process.pid));
@@ -97,6 +100,12 @@ impl Model {
 
     pub fn is_complete(&self) -> bool {
         self.gaps().is_empty()
+    }
+
+    /// Whether the trace has all that the process did, so that what is not in it never happened.
+    pub fn has_all_of(&self, process: ProcessId) -> bool {
+        let Process { lost, part, .. } = &self.processes[process];
+        self.outcome.is_some() && lost.is_none() && self.short_parts.iter().all(|(name, _)| Some(name) != part.as_ref())
     }
 
     /// The calls that have not returned, outermost first for each thread.

@@ -20,6 +20,8 @@ pub struct Process {
     pub exit_status: Option<i32>,
     /// Why its recording stopped early.
     pub lost: Option<String>,
+    /// The name of its trace, where several are read as one.
+    pub part: Option<String>,
     /// Extension functions through which it can make objects or commands that are not recorded.
     pub unseen_functions: Vec<String>,
 }

@@ -77,50 +77,46 @@ impl<'a> Site<'a> {
     }
 }
 
-pub fn write(out: &mut impl Write, verdicts: &[Verdict]) -> io::Result<()> {
-    let mut report = Report { complete: true, ..Report::default() };
-    for Verdict { model, findings, suppressed, caveats, postmortem } in verdicts {
-        let labelled = |call: &CallRef, kernel: Option<_>, label| Labelled {
-            site: Site::of(model, call),
-            kernel: kernel.map(|kernel| model.functions[kernel].name.as_str()),
-            kernel_line: None,
-            label,
-            callers: (model.sites.callers(call.stack).map(|site| site.0))
-                .map(|frame| Caller {
-                    file: frame.file.as_deref(),
-                    line: frame.line,
-                    function: frame.function.as_deref(),
-                })
-                .collect(),
-        };
-        let site = |site| {
-            let (Evidence { call, kernel, label, .. }, line) = (site, Evidence::kernel_line(site, model));
-            let kernel_line = line.map(|Line { file, number, text }| KernelLine {
-                file: Some(file.as_str()).filter(|file| !file.is_empty()),
-                line: *number,
-                text,
-            });
-            Labelled { kernel_line, ..labelled(call, *kernel, label) }
-        };
-        report.complete &= model.is_complete();
-        report.suppressed += suppressed;
-        report.caveats.extend(caveats.iter().map(String::as_str));
-        report.findings.extend(findings.iter().map(|finding| Finding {
-            rule: finding.rule.id(),
-            severity: finding.severity.name(),
-            certainty: finding.certainty.name(),
-            count: finding.count,
-            message: &finding.message,
-            fix: &finding.fix,
-            notes: &finding.notes,
-            sites: finding.sites.iter().map(site).collect(),
-        }));
-        if let Some(postmortem) = postmortem {
-            report.in_flight.extend(postmortem.calls_in_flight.iter().map(|(call, _)| Site::of(model, call)));
-            report.unfinished.extend(postmortem.unfinished.iter().map(|(command, state)| {
-                labelled(&command.call, command.launch().map(|launch| launch.function), state)
-            }));
-        }
+pub fn write(out: &mut impl Write, verdict: &Verdict) -> io::Result<()> {
+    let Verdict { model, findings, suppressed, caveats, postmortem } = verdict;
+    let mut report = Report { complete: model.is_complete(), suppressed: *suppressed, ..Report::default() };
+    let labelled = |call: &CallRef, kernel: Option<_>, label| Labelled {
+        site: Site::of(model, call),
+        kernel: kernel.map(|kernel| model.functions[kernel].name.as_str()),
+        kernel_line: None,
+        label,
+        callers: (model.sites.callers(call.stack).map(|site| site.0))
+            .map(|frame| Caller { file: frame.file.as_deref(), line: frame.line, function: frame.function.as_deref() })
+            .collect(),
+    };
+    let site = |site| {
+        let (Evidence { call, kernel, label, .. }, line) = (site, Evidence::kernel_line(site, model));
+        let kernel_line = line.map(|Line { file, number, text }| KernelLine {
+            file: Some(file.as_str()).filter(|file| !file.is_empty()),
+            line: *number,
+            text,
+        });
+        Labelled { kernel_line, ..labelled(call, *kernel, label) }
+    };
+    report.caveats.extend(caveats.iter().map(String::as_str));
+    report.findings.extend(findings.iter().map(|finding| Finding {
+        rule: finding.rule.id(),
+        severity: finding.severity.name(),
+        certainty: finding.certainty.name(),
+        count: finding.count,
+        message: &finding.message,
+        fix: &finding.fix,
+        notes: &finding.notes,
+        sites: finding.sites.iter().map(site).collect(),
+    }));
+    if let Some(postmortem) = postmortem {
+        report.in_flight.extend(postmortem.calls_in_flight.iter().map(|(call, _)| Site::of(model, call)));
+        report.unfinished.extend(
+            postmortem
+                .unfinished
+                .iter()
+                .map(|(command, state)| labelled(&command.call, command.launch().map(|launch| launch.function), state)),
+        );
     }
     write_json(out, &report)
 }

@@ -24,21 +24,22 @@ pub struct Verdict {
     pub postmortem: Option<Postmortem>,
 }
 
-pub fn count(verdicts: &[Verdict], severity: Severity) -> u64 {
-    verdicts.iter().flat_map(|verdict| &verdict.findings).filter(|finding| finding.severity == severity).count() as u64
-}
-
-/// "2 errors, 1 warning", or "no findings".
-pub fn tally(verdicts: &[Verdict]) -> String {
-    let mut parts = Vec::new();
-    for (severity, noun) in [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Advice, "piece")] {
-        let (count, of) = (count(verdicts, severity), if severity == Severity::Advice { " of advice" } else { "" });
-        parts.extend((count > 0).then(|| counted(count, noun) + of));
+impl Verdict {
+    pub fn count(&self, severity: Severity) -> u64 {
+        self.findings.iter().filter(|finding| finding.severity == severity).count() as u64
     }
-    let found = if parts.is_empty() { "no findings".to_owned() } else { parts.join(", ") };
-    match verdicts.iter().map(|verdict| verdict.suppressed).sum::<usize>() {
-        0 => found,
-        suppressed => format!("{found} ({suppressed} suppressed)"),
+
+    /// "2 errors, 1 warning", or "no findings".
+    pub fn tally(&self) -> String {
+        let mut parts = Vec::new();
+        for (severity, noun) in
+            [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Advice, "piece")]
+        {
+            let (count, of) = (self.count(severity), if severity == Severity::Advice { " of advice" } else { "" });
+            parts.extend((count > 0).then(|| counted(count, noun) + of));
+        }
+        let found = if parts.is_empty() { "no findings".to_owned() } else { parts.join(", ") };
+        if self.suppressed == 0 { found } else { format!("{found} ({} suppressed)", self.suppressed) }
     }
 }
 

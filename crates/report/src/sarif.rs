@@ -14,7 +14,7 @@ const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').
 const BASE_ID: &str = "SRCROOT";
 
 /// Files under `base` are named relative to it, which is how services find them in a checkout.
-pub fn write(out: &mut impl Write, verdicts: &[Verdict], base: &Path) -> io::Result<()> {
+pub fn write(out: &mut impl Write, verdict: &Verdict, base: &Path) -> io::Result<()> {
     let rule = |rule: &Rule| {
         json!({
             "id": rule.id(),
@@ -23,10 +23,8 @@ pub fn write(out: &mut impl Write, verdicts: &[Verdict], base: &Path) -> io::Res
             "defaultConfiguration": {"level": level(rule.severity())},
         })
     };
-    let results = verdicts
-        .iter()
-        .flat_map(|verdict| verdict.findings.iter().map(|finding| result(&verdict.model, finding, base)));
-    let caveats = verdicts.iter().flat_map(|verdict| &verdict.caveats);
+    let results = verdict.findings.iter().map(|finding| result(&verdict.model, finding, base));
+    let caveats = verdict.caveats.iter();
     let run = json!({
         "tool": {"driver": {
             "name": "clscope",
@@ -40,8 +38,8 @@ pub fn write(out: &mut impl Write, verdicts: &[Verdict], base: &Path) -> io::Res
         }],
         "results": results.collect::<Vec<_>>(),
         "properties": {
-            "complete": verdicts.iter().all(|verdict| verdict.model.is_complete()),
-            "suppressed": verdicts.iter().map(|verdict| verdict.suppressed).sum::<usize>(),
+            "complete": verdict.model.is_complete(),
+            "suppressed": verdict.suppressed,
         },
     });
     write_json(

@@ -9,24 +9,23 @@ use clscope_check::{Evidence, Finding, Postmortem, Severity};
 use clscope_model::{CallRef, Model, text};
 use clscope_trace::Outcome;
 
-use crate::{Verdict, tally};
+use crate::Verdict;
 
 const MAX_CALLERS_SHOWN: usize = 3;
 const MAX_UNFINISHED_SHOWN: usize = 10;
 
 /// Files under `base` are named relative to it.
-pub fn write(out: &mut impl Write, verdicts: &[Verdict], base: &Path) -> io::Result<()> {
+pub fn write(out: &mut impl Write, verdict: &Verdict, base: &Path) -> io::Result<()> {
     let renderer = Renderer::styled();
-    for Verdict { model, findings, postmortem, .. } in verdicts {
-        for finding in findings {
-            writeln!(out, "{}\n", renderer.render(&[group(model, finding, base)]))?;
-        }
-        if let Some(postmortem) = postmortem {
-            write_postmortem(out, model, postmortem)?;
-        }
+    let Verdict { model, findings, postmortem, .. } = verdict;
+    for finding in findings {
+        writeln!(out, "{}\n", renderer.render(&[group(model, finding, base)]))?;
     }
-    write!(out, "{}", tally(verdicts))?;
-    match verdicts.iter().flat_map(|verdict| &verdict.findings).next() {
+    if let Some(postmortem) = postmortem {
+        write_postmortem(out, model, postmortem)?;
+    }
+    write!(out, "{}", verdict.tally())?;
+    match findings.first() {
         Some(first) => writeln!(out, "; `clscope explain {}` says more", first.rule.id()),
         None => writeln!(out),
     }

@@ -93,6 +93,19 @@ pub enum Body<'a> {
     Unwrapped {
         function: String,
     },
+    /// The time of day at this record's time, by which traces are laid side by side.
+    Clock {
+        unix_time_ns: u64,
+    },
+    /// Where several traces are read as one: the one that this process comes from.
+    Part {
+        name: String,
+    },
+    /// One of those traces ends before its program did.
+    PartEnded {
+        name: String,
+        reason: String,
+    },
 }
 
 impl<'a> Body<'a> {

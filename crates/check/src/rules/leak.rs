@@ -1,6 +1,6 @@
 //! Objects from one site keep piling up.
 
-use clscope_model::{Action, CallRef, Lifetime, text};
+use clscope_model::{Action, CallRef, Lifetime, ProcessId, text};
 use clscope_trace::api::Kind;
 use rustc_hash::FxHashMap;
 
@@ -15,23 +15,26 @@ const MIN_ROUNDS: u64 = 50;
 
 #[derive(Default)]
 pub struct Leak {
-    launches_and_waits: u64,
-    /// By site: how many of its creations followed new work, and the count of work at the last.
-    rounds: FxHashMap<Place, (u64, u64)>,
+    launches_and_waits: FxHashMap<ProcessId, u64>,
+    /// By process and site: how many of its creations followed new work, and the count of work at the last.
+    rounds: FxHashMap<(ProcessId, Place), (u64, u64)>,
 }
 
 impl Detector for Leak {
     fn returned(&mut self, _: &mut Context<'_>, call: &Call) {
-        match &call.action {
+        let is_work = match &call.action {
             Action::Create(_) => {
-                let (rounds, work) = self.rounds.entry((&call.at).into()).or_default();
-                *rounds += u64::from(std::mem::replace(work, self.launches_and_waits) != self.launches_and_waits);
+                let so_far = self.launches_and_waits.get(&call.process).copied().unwrap_or(0);
+                let (rounds, work) = self.rounds.entry((call.process, (&call.at).into())).or_default();
+                *rounds += u64::from(std::mem::replace(work, so_far) != so_far);
+                false
             }
-            Action::Enqueue(command) if command.is_blocking_write() => {}
-            Action::Enqueue(command) if command.launch().is_some() || command.parts().is_some() => {
-                self.launches_and_waits += 1
-            }
-            _ => self.launches_and_waits += u64::from(call.is_blocking()),
+            Action::Enqueue(command) if command.is_blocking_write() => false,
+            Action::Enqueue(command) if command.launch().is_some() || command.parts().is_some() => true,
+            _ => call.is_blocking(),
+        };
+        if is_work {
+            *self.launches_and_waits.entry(call.process).or_default() += 1;
         }
     }
 
@@ -40,10 +43,11 @@ impl Detector for Leak {
             return;
         }
         let model = context.model;
-        let mut piles: FxHashMap<Place, (CallRef, Kind, u64)> = FxHashMap::default();
+        let mut piles: FxHashMap<(ProcessId, Place), (CallRef, Kind, u64)> = FxHashMap::default();
         let mut count = |kind, life: &Lifetime| {
             if let Some(created) = life.created.filter(|_| life.references > 0) {
-                let (first, _, live) = piles.entry((&created).into()).or_insert((created, kind, 0));
+                let key = (model.threads[created.thread].process, (&created).into());
+                let (first, _, live) = piles.entry(key).or_insert((created, kind, 0));
                 *first = std::cmp::min_by_key(*first, created, |call| call.id);
                 *live += 1;
             }
@@ -58,9 +62,9 @@ impl Detector for Leak {
         model.command_buffers.iter().for_each(|(_, buffer)| count(Kind::CommandBuffer, &buffer.life));
         model.contexts.iter().for_each(|(_, life)| count(Kind::Context, life));
 
-        for (place, (first, kind, live)) in piles {
-            let is_pool = self.rounds.get(&place).is_some_and(|&(rounds, _)| rounds < MIN_ROUNDS);
-            if live < MIN_LIVE || is_pool || !context.is_whole(model.threads[first.thread].process) {
+        for (key @ (process, _), (first, kind, live)) in piles {
+            let is_pool = self.rounds.get(&key).is_some_and(|&(rounds, _)| rounds < MIN_ROUNDS);
+            if live < MIN_LIVE || is_pool || !model.has_all_of(process) {
                 continue;
             }
             let (noun, release) = match kind {

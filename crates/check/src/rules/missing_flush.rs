@@ -218,7 +218,7 @@ impl Detector for MissingFlush {
         let mut starved = FxHashSet::default();
         for callback in callbacks {
             let process = context.process_of(&callback.command);
-            if context.is_whole(process) && !context.activity.is_flushed(&callback.command) {
+            if context.model.has_all_of(process) && !context.activity.is_flushed(&callback.command) {
                 report_callback(context, callback);
                 starved.extend(callback.ran.is_none().then_some(process));
             }

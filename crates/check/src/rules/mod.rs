@@ -47,11 +47,6 @@ impl Context<'_> {
     fn process_of(&self, command: &Command) -> ProcessId {
         self.model.queues[command.queue].process
     }
-
-    /// Whether the trace has all that the process did, so that what is not in it never happened.
-    fn is_whole(&self, process: ProcessId) -> bool {
-        self.model.outcome.is_some() && self.model.processes[process].lost.is_none()
-    }
 }
 
 /// What a rule can hear of.

@@ -29,7 +29,7 @@ pub fn conclude(context: &mut Context<'_>, excused: &FxHashSet<ProcessId>) {
     }
     for (gate, command, stuck) in gates.into_values() {
         let process = model.threads[gate.call.thread].process;
-        if context.is_whole(process) && !excused.contains(&process) {
+        if context.model.has_all_of(process) && !excused.contains(&process) {
             report(context, gate, command, stuck, model.processes[process].exit_status.is_some());
         }
     }

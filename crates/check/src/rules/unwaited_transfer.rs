@@ -129,7 +129,7 @@ impl Detector for UnwaitedTransfer {
         let model = context.model;
         for placed in self.pending.iter().filter(|placed| is_finished && placed.command.mapping().is_none()) {
             let (process, command) = (context.process_of(&placed.command), &placed.command);
-            let ended_well = context.is_whole(process) && model.processes[process].exit_status == Some(0);
+            let ended_well = context.model.has_all_of(process) && model.processes[process].exit_status == Some(0);
             let Some(side) = host_side(placed).filter(|_| ended_well && context.order.witness(&placed.point).is_none())
             else {
                 continue;

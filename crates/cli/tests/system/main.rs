@@ -8,6 +8,7 @@ mod demos;
 mod files;
 mod generated;
 mod processes;
+mod ranks;
 mod shim;
 mod support;
 mod ways_in;

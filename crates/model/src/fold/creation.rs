@@ -34,6 +34,7 @@ impl Model {
             }
             Body::Unwrapped { function } => self.processes[process].note_unseen(&printable(function)),
             Body::Exit { status } => self.processes[process].exit_status = Some(*status),
+            Body::Part { name } => self.processes[process].part = Some(printable(name)),
             Body::Lost { reason } => self.processes[process].lost = Some(printable(reason)),
             _ => self.describe_build(process, body),
         }

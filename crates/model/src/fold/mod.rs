@@ -100,6 +100,8 @@ impl Model {
             Body::Tick => observer.ticked(self),
             Body::Start(start) => self.command_line = start.command_line.iter().map(|word| printable(word)).collect(),
             Body::End(outcome) => self.outcome = Some(*outcome),
+            Body::Clock { .. } => {}
+            Body::PartEnded { name, reason } => self.short_parts.push((printable(name), printable(reason))),
             Body::Frame(frame) => self.sites.add_frame(frame),
             Body::Stack { stack, frames } => {
                 let process = self.process(origin);

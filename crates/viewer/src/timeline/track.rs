@@ -93,7 +93,12 @@ impl Track {
         let model = &trace.model;
         let label = |object| names::sentence(&model.label(object));
         match self {
-            Self::Process(id) => (model.processes[id].name().to_owned(), format!("pid {}", model.processes[id].pid)),
+            Self::Process(id) => {
+                let process = &model.processes[id];
+                let file = process.part.as_deref().and_then(|part| std::path::Path::new(part).file_stem());
+                let part = file.map_or(String::new(), |file| format!("{}, ", file.display()));
+                (process.name().to_owned(), format!("{part}pid {}", process.pid))
+            }
             Self::Host(_) => ("Host threads".to_owned(), String::new()),
             Self::Thread(id) => (format!("Thread {id}"), model.threads[id].name.clone()),
             Self::Queues(id) | Self::Device(id) => (label(Object::Device(id)), model.devices[id].name.clone()),
