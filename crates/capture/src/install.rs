@@ -35,19 +35,29 @@ pub fn write_shim(folder: &Path, shim: &[u8]) -> Result<PathBuf, Error> {
 /// The shim, in a folder that only this user can write to.
 pub struct Installed {
     pub library: PathBuf,
-    _temporary: Option<TempDir>,
+    temporary: Option<TempDir>,
 }
 
 impl Installed {
     /// It goes to the user's cache, where a child that outlives clscope still finds it, or else to a temporary folder.
     pub fn new(shim: &[u8]) -> Result<Self, Error> {
         let cache = dirs::cache_dir().map(|cache| cache.join(format!("clscope/shim-{:08x}", crc32fast::hash(shim))));
-        if let Some(Ok(library)) = cache.filter(|folder| is_listable(folder)).map(|folder| write_shim(&folder, shim)) {
-            return Ok(Self { library, _temporary: None });
+        let cached = cache.filter(|folder| is_listable(folder)).and_then(|folder| write_shim(&folder, shim).ok());
+        if let Some(library) = cached.filter(|library| os::is_loadable(library)) {
+            return Ok(Self { library, temporary: None });
         }
         let parent = Some(std::env::temp_dir()).filter(|folder| is_listable(folder)).unwrap_or("/tmp".into());
         let folder = private_folder(&parent, "clscope-shim-".as_ref()).to("write to", &parent)?;
-        Ok(Self { library: write_shim(folder.path(), shim)?, _temporary: Some(folder) })
+        let library = write_shim(folder.path(), shim)?;
+        if !os::is_loadable(&library) {
+            return Err(Error::NoExec(parent));
+        }
+        Ok(Self { library, temporary: Some(folder) })
+    }
+
+    /// Leaves the library in place, since every program that a surviving child starts will load it.
+    pub fn keep(&mut self) {
+        self.temporary.iter_mut().for_each(|folder| folder.disable_cleanup(true));
     }
 }
 

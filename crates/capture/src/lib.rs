@@ -37,6 +37,11 @@ pub enum Error {
     NotASpool(PathBuf),
     #[error("the standard input holds one trace, so `-` can be named only once")]
     InputTwice,
+    #[error(
+        "the tracing library cannot be loaded from the cache folder, nor from {}, which is mounted noexec; set TMPDIR or \
+         XDG_CACHE_HOME to a folder from which programs can run", .0.display()
+    )]
+    NoExec(PathBuf),
     #[error("{} belongs to a `clscope record` that is still running; open its trace instead", .0.display())]
     SpoolInUse(PathBuf),
     #[error("{cause}\nthe records are safe: `clscope finish {} -o FILE` makes a trace of them", spool.display())]

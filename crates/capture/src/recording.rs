@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clscope_trace::file::{Block, Damage};
 use clscope_trace::spool::{self, Mode, OUTPUT_VARIABLE, Position, TIMING_VARIABLE};
@@ -22,6 +22,10 @@ const POLL_INTERVAL: Duration = Duration::from_millis(10);
 const FLUSH_INTERVAL_NS: HostNs = 100_000_000;
 /// With no window to keep moving, an idle program needs fewer ticks.
 const IDLE_TICK_INTERVAL_NS: HostNs = 1_000_000_000;
+/// A child that ends within this time of the program is not worth a word.
+const SILENT_WAIT: Duration = Duration::from_millis(500);
+/// Looking through all processes costs more than looking at the spool.
+const SURVIVOR_INTERVAL: Duration = Duration::from_millis(50);
 
 pub struct Settings {
     /// The program and its arguments.
@@ -29,6 +33,8 @@ pub struct Settings {
     /// `-` is the standard output.
     pub output: PathBuf,
     pub timing: bool,
+    /// How long a child that outlives the program has to start using OpenCL.
+    pub linger: Duration,
     /// For a command whose own result goes to the standard output.
     pub stdout_to_stderr: bool,
     /// The bytes of the shim.
@@ -45,7 +51,7 @@ pub struct Recording {
     spool: TempDir,
     stream: Option<Output>,
     started: HostNs,
-    _shim: Installed,
+    shim: Installed,
 }
 
 impl Recording {
@@ -67,13 +73,14 @@ impl Recording {
         let started = spool::now();
         let program = os::spawn(&mut command, &shim.library).to("run", name.as_ref())?;
         let relay = Relay::new(&program);
-        Ok(Self { settings, program, relay, spool, stream, started, _shim: shim })
+        Ok(Self { settings, program, relay, spool, stream, started, shim })
     }
 
     /// Writes the trace until the program has ended. If that fails, the program still runs to its end.
     pub fn complete(mut self) -> Result<Outcome, Error> {
         self.drain().map_err(|cause| {
             let _ = self.program.wait();
+            self.shim.keep();
             Error::SpoolKept { spool: self.spool.keep(), cause: Box::new(cause) }
         })
     }
@@ -100,15 +107,8 @@ impl Recording {
             std::thread::sleep(POLL_INTERVAL);
         };
         self.relay.program_ended();
-        drain.catch_up()?;
-
-        if drain.converter.spool.running().next().is_some() {
-            let signals = self.relay.received();
-            let _ = writeln!(io::stderr(), "clscope: the program's children still use OpenCL; Ctrl+C ends the trace");
-            while drain.converter.spool.running().next().is_some() && self.relay.received() == signals {
-                std::thread::sleep(POLL_INTERVAL);
-                drain.catch_up()?;
-            }
+        if drain.follow_children(&self.relay, self.settings.linger)? {
+            self.shim.keep();
         }
         drain.catch_up()?;
         drain.converter.end(spool::now(), outcome(status));
@@ -127,6 +127,43 @@ struct Drain<'a> {
 }
 
 impl Drain<'_> {
+    /// Goes on while any child uses OpenCL, and for `linger` more while any might start to. Says whether some are left.
+    fn follow_children(&mut self, relay: &Relay, linger: Duration) -> Result<bool, Error> {
+        let signals = relay.received();
+        let (mut last_use, mut has_told_of_users, mut has_told_of_others) = (Instant::now(), false, false);
+        while relay.received() == signals {
+            self.catch_up()?;
+            if self.converter.spool.running().next().is_some() {
+                if !std::mem::replace(&mut has_told_of_users, true) {
+                    say(format_args!("the program's children still use OpenCL; Ctrl+C ends the trace"));
+                }
+                std::thread::sleep(POLL_INTERVAL);
+                last_use = Instant::now();
+                continue;
+            }
+            let others = os::survivors(self.folder);
+            let Some(first) = others.first() else { return Ok(false) };
+            let names =
+                if others.len() == 1 { first.clone() } else { format!("{first} and {} more", others.len() - 1) };
+            if last_use.elapsed() >= linger {
+                say(format_args!(
+                    "the trace ends, and leaves {names} running; later OpenCL calls go to the spool {}, or to the \
+                     trace with a longer --linger",
+                    self.folder.display()
+                ));
+                break;
+            }
+            if last_use.elapsed() >= SILENT_WAIT && !std::mem::replace(&mut has_told_of_others, true) {
+                say(format_args!(
+                    "the program has left {names} running; waiting up to {} s for OpenCL calls; Ctrl+C ends the trace",
+                    linger.as_secs()
+                ));
+            }
+            std::thread::sleep(SURVIVOR_INTERVAL);
+        }
+        Ok(true)
+    }
+
     fn catch_up(&mut self) -> Result<(), Error> {
         let now = spool::now();
         while self.converter.read(now).to("read", self.folder)?.is_break() {
@@ -157,6 +194,10 @@ impl Drain<'_> {
         self.live.take_if(|live| live.send(Ok(block)).is_err());
         Ok(())
     }
+}
+
+fn say(message: std::fmt::Arguments<'_>) {
+    let _ = writeln!(io::stderr(), "clscope: {message}");
 }
 
 /// Beside the trace it is on a disk with room for the trace, and is easily found if `record` is killed.

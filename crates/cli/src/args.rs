@@ -10,6 +10,8 @@ use clscope_check::Rule;
 use crate::demo::DEMOS;
 use crate::output_name;
 
+const LINGER_S: u64 = 10;
+
 /// Traces an unmodified OpenCL program, draws its queues, and finds where it relies on an order that OpenCL does not
 /// promise.
 #[derive(Parser)]
@@ -62,7 +64,7 @@ pub enum Command {
     DemoProgram(DemoProgramArgs),
 }
 
-#[derive(Args, Clone, Default)]
+#[derive(Args, Clone)]
 pub struct RecordFlags {
     /// The trace to write, or - for the standard output; a file already there becomes FILE.old. %p is the pid,
     /// %q{VAR} a variable, and %% a %
@@ -71,6 +73,15 @@ pub struct RecordFlags {
     /// Record the order of commands only, and add no events to get their times
     #[arg(long)]
     pub no_timing: bool,
+    /// How long a child that outlives the program has to start using OpenCL
+    #[arg(long, value_name = "SECONDS", default_value_t = LINGER_S)]
+    pub linger: u64,
+}
+
+impl RecordFlags {
+    pub fn to(output: Option<PathBuf>) -> Self {
+        Self { output, no_timing: false, linger: LINGER_S }
+    }
 }
 
 #[derive(Args)]
@@ -95,7 +106,7 @@ pub struct ViewArgs {
 #[derive(Args)]
 pub struct CheckArgs {
     /// Traces or spools, which are read as one; - is the standard input
-    #[arg(value_name = "TRACE", required_unless_present = "command_line", conflicts_with_all = ["command_line", "output", "no_timing"])]
+    #[arg(value_name = "TRACE", required_unless_present = "command_line", conflicts_with_all = ["command_line", "output", "no_timing", "linger"])]
     pub traces: Vec<PathBuf>,
     #[arg(long, value_enum, default_value_t = CheckFormat::Text)]
     pub format: CheckFormat,

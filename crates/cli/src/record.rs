@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clscope_capture::{Output, Recording, Settings, Source, write_shim};
@@ -28,6 +29,7 @@ pub struct Job {
     pub command_line: Vec<OsString>,
     pub output: PathBuf,
     timing: bool,
+    linger: Duration,
     /// Holds a trace that nobody asked to keep.
     temporary: Option<TempDir>,
 }
@@ -36,7 +38,13 @@ impl Job {
     /// With no `-o`, the trace gets a new name in the working directory.
     pub fn kept(flags: &RecordFlags, command_line: Vec<OsString>) -> Self {
         let output = flags.output.clone().unwrap_or_else(|| new_name(&command_line));
-        Self { command_line, output, timing: !flags.no_timing, temporary: None }
+        Self {
+            command_line,
+            output,
+            timing: !flags.no_timing,
+            linger: Duration::from_secs(flags.linger),
+            temporary: None,
+        }
     }
 
     /// With no `-o`, the trace lasts as long as the job.
@@ -62,6 +70,7 @@ impl Job {
             command_line,
             output,
             timing: self.timing,
+            linger: self.linger,
             stdout_to_stderr,
             shim: SHIM,
             live,
@@ -143,6 +152,6 @@ pub fn finish(spool: &Path, output: &Path) -> Result<()> {
         }
     }
     drop(trace);
-    Job::kept(&RecordFlags { output: Some(output.to_owned()), no_timing: false }, Vec::new()).summarise();
+    Job::kept(&RecordFlags::to(Some(output.to_owned())), Vec::new()).summarise();
     Ok(())
 }

@@ -114,7 +114,7 @@ impl Host for Launcher {
 
     fn launch(&self, command_line: &str) -> Result<Feed, String> {
         let words = shell_words::split(command_line).map_err(|error| format!("cannot read the command: {error}"))?;
-        let job = Job::kept(&RecordFlags::default(), words.into_iter().map(Into::into).collect());
+        let job = Job::kept(&RecordFlags::to(None), words.into_iter().map(Into::into).collect());
         let title = title_of(&job);
         for_window(self.start(job, title))
     }

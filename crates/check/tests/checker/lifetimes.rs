@@ -165,6 +165,25 @@ fn a_pool_is_no_leak_and_a_buffer_for_each_round_is() {
 }
 
 #[test]
+fn small_piles_in_many_processes_are_no_leak() {
+    let (mut s, [queue, _], _) = two_queues();
+    s.line = Some(10);
+    for _ in 0..60 {
+        s.buffer();
+        s.on_queue(Api::clFinish, queue);
+    }
+    let (blocks, mut builder) =
+        (s.end(clscope_trace::Outcome::Exited(0)), clscope_trace::file::BlockBuilder::default());
+    for process in [1, 2] {
+        let mut copy =
+            |it: clscope_trace::Record<'_>| builder.push(clscope_trace::Origin { process, ..it.origin }, &it.body);
+        blocks.iter().for_each(|block| block.for_each_record(&mut Vec::new(), &mut copy).unwrap());
+    }
+    let (model, _, findings) = check(&[builder.finish()]);
+    assert!(model.mems.len() >= 120 && findings.is_empty());
+}
+
+#[test]
 fn host_memory_may_be_wrapped_again_once_the_first_buffer_is_released() {
     twins("aliased-host-ptr", |bug| {
         let (mut s, [queue, _], _) = two_queues();

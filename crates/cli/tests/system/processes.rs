@@ -47,6 +47,35 @@ fn a_child_that_outlives_the_program_is_waited_for() {
 }
 
 #[test]
+fn a_daemon_that_starts_opencl_after_the_program_has_ended_is_recorded() {
+    let bench = Bench::with("lives.c");
+    let script = "setsid -f sh -c 'while kill -0 $0; do sleep 0.1; done; sleep 0.2; ./app' $$ > log 2>&1";
+    run(bench.clscope(&format!("record -o {TRACE} --linger 600 sh -c")).arg(script)).ok();
+    assert_whole(&bench, 1, 10);
+}
+
+#[test]
+fn an_idle_daemon_is_named_and_left_unharmed() {
+    let bench = Bench::with("lives.c");
+    let script = "mkfifo gate; (read line < gate; ./app; touch ended) > log 2>&1 &";
+    let mut record = bench.clscope(&format!("record -o {TRACE} --linger 0 sh -c"));
+    // With no cache folder, the library is in a temporary one.
+    let temporary = tempfile::tempdir().unwrap();
+    let ran = run(record
+        .arg(script)
+        .env("XDG_CACHE_HOME", "/dev/null")
+        .env("TMPDIR", temporary.path())
+        .env("POCL_CACHE_DIR", temporary.path()));
+    std::fs::write(bench.path("gate"), "\n").unwrap();
+    assert!(ran.status == 0 && ran.stderr.contains("leaves sh (pid"), "{}", ran.stderr);
+
+    wait_until(|| bench.path("ended").exists());
+    assert_eq!(std::fs::read_to_string(bench.path("log")).unwrap(), "fills 10\n");
+    let spool = bench.files().into_iter().find(|name| name.contains("spool")).unwrap();
+    assert!(ran.stderr.contains(&spool) && bench.json(&format!("stats {spool}"))["commands"] == 10);
+}
+
+#[test]
 fn an_interrupt_reaches_the_program_once_however_it_is_sent() {
     let bench = Bench::with("lives.c");
     for group in ["-", ""] {

@@ -1,6 +1,7 @@
 //! A trace for each rank of a job, and those traces read as one.
 
 use std::fs;
+use std::process::Stdio;
 
 use clscope_trace::Body;
 use clscope_trace::file::{self, BlockBuilder};
@@ -12,7 +13,7 @@ use crate::support::*;
 fn record_ranks(bench: &Bench, programs: &[&str]) {
     let start = |(rank, program): (usize, &&str)| {
         let mut command = bench.clscope(&format!("record -o %q{{RANK}}.clscope {program}"));
-        command.env("RANK", rank.to_string()).stderr(std::process::Stdio::piped()).spawn().unwrap()
+        command.env("RANK", rank.to_string()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     };
     let ranks: Vec<_> = programs.iter().enumerate().map(start).collect();
     ranks.into_iter().for_each(|rank| _ = finish(rank).ok());
@@ -33,12 +34,8 @@ fn findings(bench: &Bench, traces: &str) -> Vec<(String, u64)> {
 #[test]
 fn the_name_of_a_trace_can_hold_the_pid_and_a_variable() {
     let bench = Bench::new();
-    let child = bench
-        .clscope("record -o %q{RANK}-%p-%%p true")
-        .env("RANK", "%p é")
-        .stderr(std::process::Stdio::piped())
-        .spawn()
-        .unwrap();
+    let child =
+        bench.clscope("record -o %q{RANK}-%p-%%p true").env("RANK", "%p é").stderr(Stdio::piped()).spawn().unwrap();
     let name = format!("%p é-{}-%p", child.id());
     finish(child).ok();
     let faults = [

@@ -31,3 +31,8 @@ pub fn create_private_folder(folder: &Path) -> io::Result<()> {
 pub fn make_private<'a, 'p, 's>(folder: &'a mut Builder<'p, 's>) -> &'a mut Builder<'p, 's> {
     folder.permissions(Permissions::from_mode(0o700))
 }
+
+/// The dynamic linker cannot map a library from a file system that is mounted noexec.
+pub fn is_loadable(library: &Path) -> bool {
+    !rustix::fs::statvfs(library).is_ok_and(|mount| mount.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC))
+}

@@ -3,3 +3,4 @@
 pub mod files;
 pub mod launch;
 pub mod signals;
+pub mod survivors;
