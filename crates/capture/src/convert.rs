@@ -61,6 +61,12 @@ impl Converter {
                         });
                         builder.push(origin, &Body::Stack { stack, frames });
                     }
+                    Some(Body::Script(script)) => {
+                        let mut define = |frame| builder.push(origin, &Body::Frame(Box::new(frame)));
+                        let mut frames = symbols.resolve(origin.process, &script.addresses, &mut define);
+                        frames.extend(script.frames.into_iter().map(|frame| symbols.number(frame, &mut define)));
+                        builder.push(origin, &Body::Stack { stack: script.stack, frames });
+                    }
                     Some(Body::Module(module)) => {
                         symbols.add_module(origin.process, &module);
                         builder.push_encoded(origin, encoded);

@@ -3,6 +3,7 @@
 
 mod checkpoint;
 mod convert;
+mod debug_files;
 mod headers;
 #[cfg(target_os = "linux")]
 mod install;

@@ -9,6 +9,8 @@ use clscope_trace::{Frame, Module};
 use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
 use rustc_hash::FxHashMap;
 
+use crate::debug_files;
+
 /// The lines that are kept on each side of a call's own.
 const CONTEXT_LINES: usize = 3;
 const MAX_LINE_BYTES: usize = 400;
@@ -21,6 +23,7 @@ pub struct Symbols {
     /// By path and build id.
     files: FxHashMap<(Vec<u8>, Vec<u8>), ModuleFile>,
     sources: FxHashMap<String, Vec<String>>,
+    script_frames: FxHashMap<Frame, u32>,
     frame_count: u32,
 }
 
@@ -70,6 +73,17 @@ impl Symbols {
         }
         numbers
     }
+
+    /// The number of a script's frame. If it has none yet, it goes to `define` first.
+    pub fn number(&mut self, frame: Frame, define: impl FnOnce(Frame)) -> u32 {
+        *self.script_frames.entry(frame).or_insert_with_key(|frame| {
+            let mut frame = frame.clone();
+            add_excerpt(&mut self.sources, &mut frame);
+            define(frame);
+            self.frame_count += 1;
+            self.frame_count - 1
+        })
+    }
 }
 
 impl ModuleFile {
@@ -80,8 +94,13 @@ impl ModuleFile {
         if object.build_id().ok()?.unwrap_or_default() != build_id {
             return None;
         }
+        let separate = (!object.has_debug_symbols()).then(|| debug_files::separate(path.as_ref(), &object)).flatten();
+        let separate_bytes = separate.as_ref().and_then(|path| File::open(path).ok()).map(ReadCache::new);
+        let separate_object = separate_bytes.as_ref().and_then(|bytes| object::File::parse(bytes).ok());
+        let (debug_path, debug) = separate.as_deref().zip(separate_object.as_ref()).unwrap_or((path.as_ref(), &object));
+
         let symbols =
-            object.symbols().chain(object.dynamic_symbols()).filter(|symbol| symbol.kind() == SymbolKind::Text);
+            debug.symbols().chain(object.dynamic_symbols()).filter(|symbol| symbol.kind() == SymbolKind::Text);
         let mut functions: Vec<_> = symbols
             .filter_map(|symbol| {
                 Some((symbol.address()..symbol.address() + symbol.size(), symbol.name().ok()?.to_owned()))
@@ -89,7 +108,8 @@ impl ModuleFile {
             .filter(|(range, _)| !range.is_empty())
             .collect();
         functions.sort_by_key(|(range, _)| range.start);
-        let debug_info = object.has_debug_symbols().then(|| Loader::new(path).ok()).flatten();
+        let load = || Loader::new_with_sup(debug_path, debug_files::shared(debug_path, debug)).ok();
+        let debug_info = debug.has_debug_symbols().then(load).flatten();
         Some(Self { debug_info, functions, resolved: FxHashMap::default() })
     }
 

@@ -7,13 +7,27 @@ use crate::text::printable;
 use crate::{SiteId, StackId, Table};
 
 /// Functions of bindings, which stand between a program and the C API, and of the standard libraries that they use.
-const BINDING_FUNCTIONS: &[&str] =
-    &["cl::", "boost::compute::", "cl3::", "opencl3::", "ocl::", "ocl_core::", "std::", "core::", "alloc::"];
+const BINDING_FUNCTIONS: &[&str] = &[
+    "cl::",
+    "boost::compute::",
+    "viennacl::",
+    "cl3::",
+    "opencl3::",
+    "ocl::",
+    "ocl_core::",
+    "std::",
+    "core::",
+    "alloc::",
+];
 const BINDING_HEADERS: &[&str] = &["opencl.hpp", "cl.hpp", "cl2.hpp"];
 /// Source that a program uses but that its author does not edit.
 const FOREIGN_FOLDERS: &[&str] = &["/usr/include/", "/rustc/", "/registry/src/", "/boost/compute/"];
 /// What calls `main` and the first function of a thread, and the loader, which calls a layer.
 const RUNTIME_MODULES: &[&str] = &["libc.so", "libpthread.so", "ld-linux", "libstdc++.so", "libOpenCL"];
+/// What stands between a script and the C API, by a part of the path of its module or its file.
+const SCRIPT_BINDINGS: &[&str] = &["-packages/pyopencl/", "-packages/pytools/", "/_cffi_backend.", "/libffi"];
+/// Code that has a name in the place of a file, and that is still the user's: `python -c`, the prompt, and notebooks.
+const TYPED_SCRIPTS: &[&str] = &["<string>", "<stdin>", "<python-input", "<ipython-input"];
 
 #[derive(Default)]
 pub struct Sites {
@@ -68,7 +82,12 @@ impl Sites {
 
     pub(crate) fn add_stack(&mut self, frames: &[u32]) -> StackId {
         let frames: Vec<u32> = frames.iter().copied().filter(|&frame| (frame as usize) < self.frames.len()).collect();
-        let mut own = frames.iter().filter(|&&frame| Site(&self.frames[frame as usize]).is_programs_own());
+        let site = |&frame: &u32| Site(&self.frames[frame as usize]);
+        // A line of a script says more than an address in a library that it calls.
+        let needs_line = frames.iter().any(|frame| site(frame).is_script());
+        let mut own = frames
+            .iter()
+            .filter(|frame| site(frame).is_programs_own() && (site(frame).0.file.is_some() || !needs_line));
         let first = own.next().or(frames.first());
         let callers = own.filter(|&&frame| self.frames[frame as usize].file.is_some());
         let sites = first.into_iter().chain(callers).map(|&index| {
@@ -90,6 +109,19 @@ impl<'a> Site<'a> {
         self.0.excerpt.get(self.0.line.checked_sub(self.0.excerpt_line)? as usize).map(String::as_str)
     }
 
+    fn is_script(self) -> bool {
+        self.0.file.as_ref() == Some(&self.0.module)
+    }
+
+    /// A binding, code that one has generated, or Python's standard library.
+    fn is_below_script(self) -> bool {
+        let path = self.0.module.as_str();
+        let is_in_python = path.contains("/lib/python3") || path.contains("/lib64/python3");
+        SCRIPT_BINDINGS.iter().any(|part| path.contains(part))
+            || (path.starts_with('<') && !TYPED_SCRIPTS.iter().any(|name| path.starts_with(name)))
+            || (is_in_python && !path.contains("-packages/"))
+    }
+
     fn is_programs_own(self) -> bool {
         let function = self.0.function.as_deref().unwrap_or_default();
         // A C++ template's name starts with its return type, and a Rust trait method's with `<`.
@@ -97,6 +129,7 @@ impl<'a> Site<'a> {
         let is_binding = |name: &str| BINDING_FUNCTIONS.iter().any(|prefix| name.starts_with(prefix));
         let file = self.0.file.as_deref().unwrap_or_default();
         !(names.any(is_binding)
+            || self.is_below_script()
             || function == "_start"
             || BINDING_HEADERS.contains(&file_name(file))
             || FOREIGN_FOLDERS.iter().any(|folder| file.contains(folder))

@@ -106,6 +106,8 @@ pub enum Body<'a> {
         name: String,
         reason: String,
     },
+    /// Capture replaces it with [`Body::Stack`].
+    Script(Box<Script>),
 }
 
 impl<'a> Body<'a> {
@@ -205,6 +207,15 @@ pub struct Frame {
     /// The number of the first line of `excerpt`.
     pub excerpt_line: u32,
     pub excerpt: Vec<String>,
+}
+
+/// A stack that passes through an interpreter, innermost first: the native frames within it, and then the script's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Script {
+    pub stack: u32,
+    pub addresses: Vec<u64>,
+    /// With no excerpts. A script's frame has its file as its module.
+    pub frames: Vec<Frame>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

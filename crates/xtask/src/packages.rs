@@ -10,10 +10,14 @@ use crate::run;
 pub const OPENCL: &[&str] = &["pocl-opencl-icd", "ocl-icd-opencl-dev"];
 pub const WINDOW: &[&str] =
     &["libgl1", "libegl1", "libgl1-mesa-dri", "libxkbcommon-x11-0", "libx11-xcb1", "libxcursor1", "libxi6"];
-/// Compilers for C and SPIR-V, a second runtime, and a display and a graphics driver that need no hardware.
+/// Compilers and bindings, a second runtime, and a display and a graphics driver that need no hardware.
 pub const TESTS: &[&str] = &[
     "gcc",
     "libc6-dev",
+    "g++",
+    "opencl-clhpp-headers",
+    "dwz",
+    "python3-pyopencl",
     "clang-15",
     "llvm-spirv-15",
     "spirv-tools",

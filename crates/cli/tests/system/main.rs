@@ -10,5 +10,6 @@ mod generated;
 mod processes;
 mod ranks;
 mod shim;
+mod sites;
 mod support;
 mod ways_in;

@@ -1,14 +1,16 @@
 //! Call stacks, as return addresses. Others resolve them.
 
 mod memo;
+mod python;
 
 use std::ops::Range;
 use std::sync::Mutex;
 
-use clscope_trace::{Body, spool};
+use clscope_trace::{Body, Script, spool};
 use rustc_hash::FxHashMap;
 
 pub use self::memo::Memo;
+use self::python::{Places, Python};
 use crate::lock;
 use crate::memory::Peek;
 use crate::os::modules::{self, Module};
@@ -18,8 +20,16 @@ use crate::thread::Thread;
 /// The most frames that are walked, the shim's own few included.
 pub const MAX_FRAMES: usize = 40;
 
-#[derive(Default)]
-pub struct Stacks(Mutex<Known>);
+pub struct Stacks {
+    known: Mutex<Known>,
+    python: Option<Python>,
+}
+
+impl Default for Stacks {
+    fn default() -> Self {
+        Self { known: Mutex::default(), python: Python::find() }
+    }
+}
 
 #[derive(Default)]
 struct Known {
@@ -28,6 +38,8 @@ struct Known {
     generation: u64,
     own_code: Range<u64>,
     ids: FxHashMap<Vec<u64>, u32>,
+    /// By the id of the native stack.
+    script_ids: FxHashMap<(u32, Places), u32>,
     count: u32,
 }
 
@@ -43,14 +55,43 @@ pub fn capture(thread: &Thread) -> u32 {
     let registers = Registers::here();
     let peek = Peek::careful(&thread.stack);
     let known = thread.memo.borrow_mut().find(registers.stack_pointer, &peek);
-    known.unwrap_or_else(|| walk(thread, &registers))
+    let native = known.unwrap_or_else(|| walk(thread, &registers));
+    thread
+        .process
+        .stacks
+        .python
+        .as_ref()
+        .and_then(|python| with_script(thread, &registers, python, native))
+        .unwrap_or(native)
+}
+
+/// The id of a stack in which the script's frames stand for the interpreter's.
+#[inline(never)]
+fn with_script(thread: &Thread, registers: &Registers, python: &Python, native: u32) -> Option<u32> {
+    let peek = Peek::careful(&thread.stack);
+    let key = (native, python.places(peek.clone())?);
+    let mut known = lock(&thread.process.stacks.known);
+    if let Some(&stack) = known.script_ids.get(&key) {
+        return Some(stack);
+    }
+    known.refresh(thread);
+    let interpreter = known.modules.iter().find(|module| module.range.contains(&python.address()))?.range.clone();
+    let walked = known.unwinder.walk(registers, &peek).into_iter().map(|frame| frame.address);
+    let addresses =
+        walked.filter(|at| !known.own_code.contains(at)).take_while(|at| !interpreter.contains(at)).collect();
+    let frames = key.1.iter().map(|place| python.describe(&peek, place)).collect();
+    known.count += 1;
+    let stack = known.count;
+    known.script_ids.insert(key, stack);
+    thread.write(spool::now(), &Body::Script(Box::new(Script { stack, addresses, frames })));
+    Some(stack)
 }
 
 #[cold]
 #[inline(never)]
 fn walk(thread: &Thread, registers: &Registers) -> u32 {
     // The lock is held until the stack is recorded, so that no thread can use its id before that.
-    let mut known = lock(&thread.process.stacks.0);
+    let mut known = lock(&thread.process.stacks.known);
     known.refresh(thread);
     let frames = known.unwinder.walk(registers, &Peek::careful(&thread.stack));
     let addresses: Vec<_> =
