@@ -63,6 +63,15 @@ impl Sighting {
         self
     }
 
+    /// Whichever of a command buffer's commands race with one outside it, it is the enqueue that lacks an order.
+    pub fn between(rule: Rule, earlier: &Command, later: &Command) -> Self {
+        let place = |command: &Command| match command.recorded_by {
+            Some(_) if earlier.id != later.id => Place::from(&command.call),
+            _ => command.into(),
+        };
+        Self { places: (place(later), Some(place(earlier))), ..Self::at_command(rule, later).after(earlier) }
+    }
+
     pub fn after(mut self, earlier: &Command) -> Self {
         (self.places.1, self.stacks[1]) = (Some(earlier.into()), earlier.call.stack);
         self.occurrence = Some(match self.occurrence {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../assets/sample.clscope");
+const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/traces/format-1/sample.clscope");
 const PATIENCE: Duration = Duration::from_secs(60);
 const WIDTH: usize = 1440;
 const HEIGHT: usize = 900;

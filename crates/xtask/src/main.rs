@@ -17,7 +17,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   lint          run rustfmt, clippy, cppcheck and shellcheck
   kernels -- PROGRAM [ARGS]
                 run a program, and hold the bytes that its kernels change against those that clscope predicts
-  sample        record assets/sample.clscope anew";
+  sample [FILE] record assets/sample.clscope anew, or make it of a demo's trace";
 
 fn main() -> Result<()> {
     let args: Vec<String> = env::args().skip(1).collect();
@@ -33,7 +33,7 @@ fn main() -> Result<()> {
         }
         Some(("lint", [])) => lint(),
         Some(("kernels", [dashes, program @ ..])) if dashes == "--" && !program.is_empty() => kernels::measure(program),
-        Some(("sample", [])) => sample::record(),
+        Some(("sample", rest @ ([] | [_]))) => sample::record(rest.first().map(String::as_str)),
         _ => bail!(USAGE),
     }
 }

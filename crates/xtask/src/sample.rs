@@ -13,10 +13,13 @@ use crate::{cargo, root, run};
 const RAW: &str = "target/sample.clscope";
 const SAMPLE: &str = "assets/sample.clscope";
 
-pub fn record() -> Result<()> {
-    run(cargo("run --release --package clscope --no-default-features -- demo -o").arg(RAW))?;
+/// `recorded` is the trace of a `clscope demo -o` on another machine, by a binary that was built in this checkout.
+pub fn record(recorded: Option<&str>) -> Result<()> {
+    if recorded.is_none() {
+        run(cargo("run --release --package clscope --no-default-features -- demo -o").arg(RAW))?;
+    }
     let mut builder = BlockBuilder::default();
-    for block in Reader::new(BufReader::new(File::open(RAW)?))? {
+    for block in Reader::new(BufReader::new(File::open(recorded.unwrap_or(RAW))?))? {
         block?.for_each_record(&mut Vec::new(), |mut record| {
             anonymise(&mut record.body);
             builder.push(record.origin, &record.body);

@@ -111,7 +111,7 @@ impl Race<'_> {
             _ => earlier.access.surely_meets(&later.access),
         };
         let is_known = is_sure && !later.command.waits_for_unseen;
-        let sighting = Sighting::at_command(rule, &later.command).after(&earlier.command).on(later.access.target.mem());
+        let sighting = Sighting::between(rule, &earlier.command, &later.command).on(later.access.target.mem());
         context.report(sighting.certain_if(is_known && unseen.is_none() && doubt.is_none()), || {
             let mut wording = describe();
             wording.sites.splice(..0, [later, earlier].map(|side| words::side(model, side)));

@@ -22,6 +22,8 @@ pub fn run(setup: &Setup, fixed: bool) -> Result<String> {
     let outputs = [setup.buffer(&frames[0])?, setup.buffer(&frames[0])?];
     let (blur, size) = (kernel.get(), [SIDE, SIDE]);
     let (mut blurred, mut unmapped): ([Option<Event>; 2], [Option<Event>; 2]) = Default::default();
+    // The work is sized so that a blur takes about as long as an upload.
+    let radius: i32 = if setup.is_gpu() { 16 } else { 1 };
     let mut wrong = 0;
 
     // SAFETY: the frames outlive the queues' work, the kernel keeps to its buffers, and a view is read only while mapped.
@@ -29,6 +31,7 @@ pub fn run(setup: &Setup, fixed: bool) -> Result<String> {
         // A runtime may compile a kernel at its first launch, which would dwarf the frames on the timeline.
         kernel.set_arg(0, &inputs[0].get())?;
         kernel.set_arg(1, &outputs[0].get())?;
+        kernel.set_arg(2, &radius)?;
         compute.enqueue_nd_range_kernel(blur, 2, null(), size.as_ptr(), null(), &[])?.wait()?;
 
         for step in 0..=FRAMES {

@@ -4,7 +4,7 @@
 use anyhow::{Context as _, Result, anyhow};
 use opencl3::command_queue::{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CommandQueue};
 use opencl3::context::Context;
-use opencl3::device::{CL_DEVICE_TYPE_ALL, Device};
+use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU, Device};
 use opencl3::kernel::Kernel;
 use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR};
 use opencl3::program::Program;
@@ -46,6 +46,10 @@ impl Setup {
 
     pub fn device_name(&self) -> String {
         Device::new(self.context.default_device()).name().unwrap_or_default()
+    }
+
+    pub fn is_gpu(&self) -> bool {
+        Device::new(self.context.default_device()).dev_type().is_ok_and(|kind| kind & CL_DEVICE_TYPE_GPU != 0)
     }
 
     pub fn queue(&self, device: usize, properties: u64) -> Result<CommandQueue> {
