@@ -4,6 +4,9 @@ use std::env;
 
 fn main() {
     println!("cargo::rerun-if-changed=versions.map");
+    if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system != "linux") {
+        return;
+    }
     // Threads and exit handlers of the shim's must outlive a program's `dlclose`.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libOpenCL.so.1,-z,nodelete");
     // GNU ld refuses a second version script beside rustc's own, and this is the target that Rust links with LLD.

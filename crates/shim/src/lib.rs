@@ -3,7 +3,7 @@
 //!
 //! Three rules hold throughout. The program sees what it would see without the shim. No lock is held across a call
 //! into the driver, since callbacks can come back on any thread. And no panic reaches the program.
-#![cfg(all(target_os = "linux", target_pointer_width = "64"))]
+#![cfg(any(all(target_os = "linux", target_pointer_width = "64"), all(windows, target_arch = "x86_64")))]
 
 mod callbacks;
 mod describe;

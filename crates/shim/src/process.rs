@@ -122,7 +122,8 @@ impl Process {
     /// Collects the last times, while the driver still works.
     pub fn leave_driver() {
         let Some(thread) = Self::current().and_then(|_| Thread::current()) else { return };
-        let Some(timing) = &thread.process.timing else { return };
+        // A thread that the system has ended may have left any lock of the driver's taken.
+        let Some(timing) = thread.process.timing.as_ref().filter(|_| !os::are_other_threads_gone()) else { return };
         thread.process.guard(|| {
             timing.stop_poller();
             // From within a call or a callback, the driver may hold the locks that a query needs.

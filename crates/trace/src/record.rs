@@ -169,6 +169,9 @@ pub enum Outcome {
     Signalled(i32),
 }
 
+/// The status in [`Body::Exit`] on Windows, which does not tell a library what it is.
+pub const UNKNOWN_STATUS: i32 = i32::MIN;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Process {
     pub pid: u32,

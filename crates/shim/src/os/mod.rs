@@ -1,10 +1,12 @@
 //! What differs between operating systems. Each has one module, which gives these names.
 
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
 mod system;
 
 pub use system::life::{
-    at_exit, at_thread_end, in_forked_child, parent_pid, spawn_unnoticed, stack_bounds, thread_identity,
+    are_other_threads_gone, at_exit, at_thread_end, in_forked_child, parent_pid, spawn_unnoticed, stack_bounds,
+    thread_identity,
 };
 pub use system::loader::find_loader;
 #[cfg(target_os = "linux")]

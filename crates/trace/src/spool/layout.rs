@@ -87,7 +87,6 @@ impl<'a> Chunk<'a> {
     }
 
     /// Publishes one frame, or returns false if it does not fit. Only the chunk's one writer calls this.
-    #[cfg(target_os = "linux")]
     #[inline]
     pub fn append(self, header: [u8; FRAME_HEADER_BYTES], body: &[u8]) -> bool {
         let at = self.header().length.load(Ordering::Relaxed) as usize;

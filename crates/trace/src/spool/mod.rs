@@ -5,17 +5,14 @@
 //! that it has finished with. A spool belongs to one machine and one version of clscope.
 
 mod layout;
-#[cfg(target_os = "linux")]
-#[path = "os/linux.rs"]
+#[cfg_attr(unix, path = "os/unix.rs")]
+#[cfg_attr(windows, path = "os/windows.rs")]
 mod os;
 mod reader;
-#[cfg(target_os = "linux")]
 mod writer;
 
-#[cfg(target_os = "linux")]
 pub use os::now;
 pub use reader::{Mode, Position, Reader};
-#[cfg(target_os = "linux")]
 pub use writer::{Spool, Writer};
 
 /// Names the spool that a traced program writes to.
@@ -28,5 +25,5 @@ pub const TIMING_VARIABLE: &str = "CLSCOPE_TIMING";
 /// The largest record. It leaves room in a block for the records before it.
 pub const MAX_RECORD_BYTES: usize = crate::file::MAX_BLOCK_BYTES / 4 * 3;
 
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
 mod tests;

@@ -13,7 +13,7 @@ pub fn in_forked_child(handler: extern "C" fn()) {
     unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }
 
-/// `handler` gets the exit status, while the driver still works.
+/// `handler` gets the exit status.
 pub fn at_exit(handler: fn(i32)) {
     unsafe extern "C" {
         fn on_exit(handler: unsafe extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
@@ -25,6 +25,11 @@ pub fn at_exit(handler: fn(i32)) {
     }
     // SAFETY: the library is never unloaded, so both functions stay valid.
     unsafe { on_exit(exiting, handler as *mut c_void) };
+}
+
+/// They run for as long as any code of the process does.
+pub fn are_other_threads_gone() -> bool {
+    false
 }
 
 /// `free` must be the same in every call. As a key's destructor, it runs after those of thread-local variables, and

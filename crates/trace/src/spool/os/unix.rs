@@ -1,9 +1,8 @@
-//! A spool's clock and files on Linux.
+//! A spool's clock and files on Linux and macOS.
 #![allow(unsafe_code)]
 
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
@@ -32,7 +31,9 @@ pub fn create_private(path: &Path) -> io::Result<File> {
 pub fn keep_lock(_: File) {}
 
 /// Space is reserved before it is mapped: a store to a hole on a full disk would be a SIGBUS.
+#[cfg(target_os = "linux")]
 pub fn reserve(file: &File, offset: usize, length: usize) -> io::Result<()> {
+    use std::os::fd::AsRawFd;
     check_size_limit(offset + length)?;
     loop {
         // SAFETY: the descriptor is open.
@@ -42,6 +43,12 @@ pub fn reserve(file: &File, offset: usize, length: usize) -> io::Result<()> {
             error => return Err(io::Error::from_raw_os_error(error)),
         }
     }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn reserve(file: &File, offset: usize, length: usize) -> io::Result<()> {
+    check_size_limit(offset + length)?;
+    std::os::unix::fs::FileExt::write_all_at(file, &vec![0; length], offset as u64)
 }
 
 /// Writing past the process's limit on file size would kill it with SIGXFSZ.
