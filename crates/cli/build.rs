@@ -11,9 +11,15 @@ fn main() {
     for input in ["crates/shim", "crates/trace", "Cargo.toml"] {
         println!("cargo::rerun-if-changed={}", workspace.join(input).display());
     }
-    if variable("CARGO_CFG_TARGET_OS") != "linux" {
-        return;
-    }
+    let library = match (variable("CARGO_CFG_TARGET_OS").to_str(), variable("CARGO_CFG_TARGET_ARCH").to_str()) {
+        (Some("linux"), _) => Some("libclscope_shim.so"),
+        (Some("windows"), Some("x86_64")) => Some("clscope_shim.dll"),
+        _ => None,
+    };
+    // Clippy makes no program, and so can check a target for which there is no linker.
+    let Some(library) = library.filter(|_| !cfg!(clippy)) else {
+        return fs::write(out.join("shim"), []).expect("cargo has made the folder");
+    };
 
     // The outer cargo holds the locks of its own folders, and may be clippy.
     let folder = out.join("target");
@@ -26,5 +32,5 @@ fn main() {
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status();
     assert!(status.is_ok_and(|status| status.success()), "the shim did not build");
-    fs::copy(folder.join(target).join("shim/libclscope_shim.so"), out.join("shim.so")).expect("the shim was built");
+    fs::copy(folder.join(target).join("shim").join(library), out.join("shim")).expect("the shim was built");
 }

@@ -4,7 +4,7 @@
 //! recycled only after the note has been written, so that each record is always in one or the other.
 
 use std::fs::{File, TryLockError};
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
 use clscope_trace::spool::Position;
@@ -45,10 +45,8 @@ impl Checkpoint {
     }
 }
 
-#[cfg(target_os = "linux")]
 pub struct Keeper(File);
 
-#[cfg(target_os = "linux")]
 impl Keeper {
     pub fn new(spool: &Path, trace: &Path) -> io::Result<Self> {
         // A hard link still leads to the right file after the next run has set the trace aside.
@@ -62,10 +60,7 @@ impl Keeper {
     }
 
     pub fn save(&self, checkpoint: &Checkpoint) -> io::Result<()> {
-        std::os::unix::fs::FileExt::write_all_at(
-            &self.0,
-            &postcard::to_stdvec(checkpoint).map_err(io::Error::other)?,
-            0,
-        )
+        (&self.0).rewind()?;
+        (&self.0).write_all(&postcard::to_stdvec(checkpoint).map_err(io::Error::other)?)
     }
 }

@@ -5,13 +5,10 @@ mod checkpoint;
 mod convert;
 mod debug_files;
 mod headers;
-#[cfg(target_os = "linux")]
 mod install;
 mod merge;
-#[cfg(target_os = "linux")]
 mod os;
 mod output;
-#[cfg(target_os = "linux")]
 mod recording;
 mod source;
 mod symbols;
@@ -19,12 +16,9 @@ mod symbols;
 use std::io;
 use std::path::{Path, PathBuf};
 
-#[cfg(target_os = "linux")]
 pub use install::{scratch_folder, write_shim};
-#[cfg(target_os = "linux")]
 pub use os::is_listable;
 pub use output::Output;
-#[cfg(target_os = "linux")]
 pub use recording::{Recording, Settings};
 pub use source::{Blocks, Source};
 

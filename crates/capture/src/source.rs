@@ -69,10 +69,7 @@ impl Source {
         }
         let (folder, position) = (folder.to_owned(), checkpoint.unwrap_or_default().position);
         // A program that is still running would otherwise keep the reader going for ever.
-        #[cfg(target_os = "linux")]
-        let until = Some(spool::now());
-        #[cfg(not(target_os = "linux"))]
-        let until = None;
+        let until = spool::now();
         let read = move || -> Blocks {
             let converter = Converter::new(spool::Reader::new(&folder, Mode::Inspect, position), Vec::new());
             Box::new(SpoolBlocks { written: written.map(Self::blocks), converter: Some(converter), until })
@@ -89,7 +86,7 @@ struct SpoolBlocks {
     /// What a killed `record` had written.
     written: Option<Blocks>,
     converter: Option<Converter>,
-    until: Option<HostNs>,
+    until: HostNs,
 }
 
 impl SpoolBlocks {
@@ -101,7 +98,7 @@ impl SpoolBlocks {
         }
         let mut read = |until| converter.read(until).map_err(|error| Damage::Io(error.to_string()));
         // The clock starts again at each boot, so a spool that nobody writes to is read whatever its times.
-        let mut flow = read(self.until.unwrap_or(HostNs::MAX))?;
+        let mut flow = read(self.until)?;
         if flow.is_continue() && converter.spool.running().next().is_none() {
             flow = converter.read(HostNs::MAX).map_err(|error| Damage::Io(error.to_string()))?;
         }

@@ -9,7 +9,7 @@ use clscope_trace::{Frame, Module};
 use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
 use rustc_hash::FxHashMap;
 
-use crate::debug_files;
+use crate::{debug_files, os};
 
 /// The lines that are kept on each side of a call's own.
 const CONTEXT_LINES: usize = 3;
@@ -30,6 +30,9 @@ pub struct Symbols {
 #[derive(Default)]
 struct ModuleFile {
     debug_info: Option<Loader>,
+    database: Option<os::Database>,
+    /// What the file's own addresses have over an offset.
+    base: u64,
     /// By address.
     functions: Vec<(Range<u64>, String)>,
     /// The frames at each offset, innermost first.
@@ -91,7 +94,7 @@ impl ModuleFile {
     fn open(path: &str, build_id: &[u8]) -> Option<Self> {
         let bytes = ReadCache::new(File::open(path).ok()?);
         let object = object::File::parse(&bytes).ok()?;
-        if object.build_id().ok()?.unwrap_or_default() != build_id {
+        if os::build_id(&object)? != build_id {
             return None;
         }
         let separate = (!object.has_debug_symbols()).then(|| debug_files::separate(path.as_ref(), &object)).flatten();
@@ -110,14 +113,18 @@ impl ModuleFile {
         functions.sort_by_key(|(range, _)| range.start);
         let load = || Loader::new_with_sup(debug_path, debug_files::shared(debug_path, debug)).ok();
         let debug_info = debug.has_debug_symbols().then(load).flatten();
-        Some(Self { debug_info, functions, resolved: FxHashMap::default() })
+        let (database, base) = (os::Database::open(path.as_ref(), &object), object.relative_address_base());
+        Some(Self { debug_info, database, base, functions, resolved: FxHashMap::default() })
     }
 
     /// At least one frame: the functions that are inlined at `offset`, and then the one that holds them.
     fn frames(&self, module: &str, offset: u64) -> Vec<Frame> {
         let blank = || Frame { module: module.to_owned(), offset, ..Frame::default() };
-        let mut frames = Vec::new();
-        if let Some(Ok(mut found)) = self.debug_info.as_ref().map(|loader| loader.find_frames(offset)) {
+        if let Some(frames) = self.database.as_ref().and_then(|database| database.frames(offset)) {
+            return frames.into_iter().map(|frame| Frame { module: module.to_owned(), offset, ..frame }).collect();
+        }
+        let (address, mut frames) = (self.base.wrapping_add(offset), Vec::new());
+        if let Some(Ok(mut found)) = self.debug_info.as_ref().map(|loader| loader.find_frames(address)) {
             while let Ok(Some(frame)) = found.next() {
                 let location = frame.location.filter(|location| location.line.is_some());
                 frames.push(Frame {
@@ -130,8 +137,8 @@ impl ModuleFile {
             }
         }
         // The symbol has the function's whole name where line tables alone give only its last part.
-        let before = &self.functions[..self.functions.partition_point(|(range, _)| range.start <= offset)];
-        let symbol = before.last().filter(|(range, _)| range.contains(&offset));
+        let before = &self.functions[..self.functions.partition_point(|(range, _)| range.start <= address)];
+        let symbol = before.last().filter(|(range, _)| range.contains(&address));
         let outer = frames.pop().unwrap_or_else(blank);
         let function = symbol.map(|(_, name)| addr2line::demangle_auto(name.into(), None).into_owned());
         frames.push(Frame { function: function.or(outer.function), ..outer });

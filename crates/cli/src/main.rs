@@ -6,6 +6,9 @@ mod demo;
 mod inspect;
 mod output_name;
 mod record;
+#[cfg_attr(unix, path = "shell/unix.rs")]
+#[cfg_attr(windows, path = "shell/windows.rs")]
+mod shell;
 #[cfg(feature = "viewer")]
 mod window;
 #[cfg(not(feature = "viewer"))]

@@ -17,9 +17,10 @@ use tempfile::TempDir;
 use crate::args::{RecordArgs, RecordFlags};
 use crate::check::judge;
 use crate::inspect::warn;
-use crate::{print, say};
+use crate::{print, say, shell};
 
-static SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
+/// Empty on a system for which there is none.
+static SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim"));
 
 /// A larger trace is not checked unasked, since that would keep the user waiting for seconds.
 const MAX_SUMMARISED_BYTES: u64 = 32 << 20;
@@ -72,7 +73,7 @@ impl Job {
             timing: self.timing,
             linger: self.linger,
             stdout_to_stderr,
-            shim: SHIM,
+            shim: shim_bytes()?,
             live,
         })?)
     }
@@ -85,7 +86,7 @@ impl Job {
     /// Says in one line what the finished trace holds.
     pub fn summarise(&self) {
         let Some(Ok(source)) = self.is_kept().then(|| Source::open(&self.output)) else { return };
-        let path = shell_words::quote(&self.output.to_string_lossy()).into_owned();
+        let path = shell::quote(&self.output);
         if source.bytes > Some(MAX_SUMMARISED_BYTES) {
             return say(format_args!("wrote {path}; `clscope check {path}` reports its findings"));
         }
@@ -102,6 +103,14 @@ fn new_name(command_line: &[OsString]) -> PathBuf {
     let stem = format!("{}-{}", program.to_string_lossy(), jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S"));
     // Runs that start in the same second, such as the ranks of one job, must not take the same name.
     format!("{stem}-{}.clscope", std::process::id()).into()
+}
+
+fn shim_bytes() -> Result<&'static [u8]> {
+    ensure!(
+        !SHIM.is_empty(),
+        "recording is not supported on this system; `view` and `check` take a trace from another"
+    );
+    Ok(SHIM)
 }
 
 fn refuse_terminal(output: &Path) -> Result<()> {
@@ -127,17 +136,11 @@ pub fn record(args: &RecordArgs) -> Result<u8> {
 
 pub fn shim(folder: &Path) -> Result<()> {
     let folder = std::path::absolute(folder)?;
-    let library = write_shim(&folder, SHIM)?;
+    let library = write_shim(&folder, shim_bytes()?)?;
     if !clscope_capture::is_listable(&folder) {
         say("warning: the dynamic linker cannot take a path with a space, `:`, `;` or `$`; choose another folder");
     }
-    let [folder, library] = [folder, library].map(|path| shell_words::quote(&path.to_string_lossy()).into_owned());
-    print(|out| {
-        writeln!(out, "Record into a spool, which is a folder, and make a trace of it:\n")?;
-        writeln!(out, "    CLSCOPE_OUTPUT=spool LD_PRELOAD={library} ./app")?;
-        writeln!(out, "    clscope finish spool -o app.clscope\n")?;
-        writeln!(out, "For a program that opens OpenCL itself, also put {folder} first in LD_LIBRARY_PATH.")
-    })
+    print(|out| out.write_all(shell::recording_by_hand(&folder, &library).as_bytes()))
 }
 
 pub fn finish(spool: &Path, output: &Path) -> Result<()> {

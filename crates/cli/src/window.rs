@@ -10,7 +10,7 @@ use clscope_viewer::{Demo, Feed, Host, Options};
 
 use crate::args::{RecordArgs, RecordFlags, ViewArgs};
 use crate::record::{Job, exit_status};
-use crate::{demo, say};
+use crate::{demo, say, shell};
 
 /// How many blocks of a file are read ahead of the window.
 const READ_AHEAD: usize = 16;
@@ -113,7 +113,7 @@ impl Host for Launcher {
     }
 
     fn launch(&self, command_line: &str) -> Result<Feed, String> {
-        let words = shell_words::split(command_line).map_err(|error| format!("cannot read the command: {error}"))?;
+        let words = shell::split(command_line).map_err(|error| format!("cannot read the command: {error}"))?;
         let job = Job::kept(&RecordFlags::to(None), words.into_iter().map(Into::into).collect());
         let title = title_of(&job);
         for_window(self.start(job, title))

@@ -1,11 +1,14 @@
 //! What differs between operating systems in a recording. Each has one module, which gives these names.
 
-#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+// Other Unix systems have no shim, so they take Linux's module and never get as far as recording.
+#[cfg_attr(unix, path = "linux/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
 mod system;
 
 pub use system::files::{
     LIBRARY, complete_shim_folder, create_private_folder, is_listable, is_loadable, link, make_private,
 };
 pub use system::launch::{outcome, spawn};
+pub use system::modules::{Database, build_id};
 pub use system::signals::Relay;
 pub use system::survivors::survivors;

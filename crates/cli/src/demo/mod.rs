@@ -106,7 +106,7 @@ pub fn prepare(name: &str, fixed: bool, output: Option<PathBuf>) -> Result<(Trac
     let demo = find(name)?;
     let mut command_line: Vec<OsString> = Vec::new();
     // PoCL makes as many devices of a CPU as it is asked for.
-    if demo.needs == Needs::TwoDevices && std::env::var_os("POCL_DEVICES").is_none() {
+    if cfg!(unix) && demo.needs == Needs::TwoDevices && std::env::var_os("POCL_DEVICES").is_none() {
         command_line.extend(["env".into(), "POCL_DEVICES=pthread pthread".into()]);
     }
     command_line.extend([std::env::current_exe()?.into(), "demo-program".into(), name.into()]);

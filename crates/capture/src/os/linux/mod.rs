@@ -2,5 +2,6 @@
 
 pub mod files;
 pub mod launch;
+pub mod modules;
 pub mod signals;
 pub mod survivors;
