@@ -8,6 +8,7 @@ use clscope_trace::file::{Block, BlockBuilder};
 use clscope_trace::spool::{self, Reader};
 use clscope_trace::{Body, HostNs, Origin, Outcome, Record, Start};
 
+use crate::exits::Exits;
 use crate::headers::Headers;
 use crate::symbols::Symbols;
 
@@ -22,6 +23,7 @@ pub struct Converter {
     /// Until it has been written, just before the first record.
     start: Option<Start>,
     reported_lost: Vec<u32>,
+    exits: Exits,
 }
 
 impl Converter {
@@ -29,7 +31,7 @@ impl Converter {
         let unix_time_s = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
         let start = Start { clscope_version: env!("CARGO_PKG_VERSION").to_owned(), unix_time_s, command_line };
         let (symbols, headers, builder, reported_lost) = Default::default();
-        Self { spool, symbols, headers, builder, start: Some(start), reported_lost }
+        Self { spool, symbols, headers, builder, start: Some(start), reported_lost, exits: Exits::default() }
     }
 
     /// Takes note of a record that an earlier converter wrote, in order to go on where that one stopped.
@@ -48,7 +50,7 @@ impl Converter {
     pub fn read(&mut self, until: HostNs) -> io::Result<ControlFlow<()>> {
         // What a process wrote before it stopped is there by now, so the notice will follow it.
         let stopped: Vec<_> = self.spool.stopped().collect();
-        let Self { spool, symbols, headers, builder, start, .. } = self;
+        let Self { spool, symbols, headers, builder, start, exits, .. } = self;
         let flow = spool.read(until, |origin, encoded| {
             write_start(start, builder, origin.time);
             if Body::is_call_or_progress(encoded) {
@@ -78,7 +80,8 @@ impl Converter {
                         builder.push(origin, &Body::Inputs(Box::new(inputs)));
                     }
                     body => {
-                        body.inspect(|body| headers.note(origin.process, body));
+                        body.inspect(|body| exits.note(origin.process, body))
+                            .inspect(|body| headers.note(origin.process, body));
                         builder.push_encoded(origin, encoded);
                     }
                 }
@@ -94,6 +97,13 @@ impl Converter {
     /// Says that all records up to `time` have been read.
     pub fn tick(&mut self, time: HostNs) {
         self.push(0, time, &Body::Tick);
+    }
+
+    /// Gives the status to a process that has exited without learning it.
+    pub fn exited(&mut self, pid: u32, outcome: Outcome) {
+        if let (Some(process), Outcome::Exited(status)) = (self.exits.without_status(pid), outcome) {
+            self.push(process, 0, &Body::Exit { status });
+        }
     }
 
     pub fn end(&mut self, time: HostNs, outcome: Outcome) {

@@ -4,6 +4,7 @@
 mod checkpoint;
 mod convert;
 mod debug_files;
+mod exits;
 mod headers;
 mod install;
 mod merge;

@@ -189,7 +189,7 @@ impl Whole {
             Outcome::Exited(0) => 0,
             Outcome::Unknown => 1,
             Outcome::Exited(_) => 2,
-            Outcome::Signalled(_) => 3,
+            Outcome::Signalled(_) | Outcome::Crashed(_) => 3,
         };
         let worst = self.outcomes.iter().max_by_key(gravity).copied().unwrap_or(Outcome::Unknown);
         self.builder.push(Origin::default(), &Body::End(worst));

@@ -111,6 +111,7 @@ impl Recording {
             self.shim.keep();
         }
         drain.catch_up()?;
+        drain.converter.exited(self.program.id(), outcome(status));
         drain.converter.end(spool::now(), outcome(status));
         drain.write_block()?;
         Ok(outcome(status))

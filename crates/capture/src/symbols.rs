@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use addr2line::Loader;
 use clscope_trace::{Frame, Module};
-use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
+use object::{BinaryFormat, Object, ObjectSymbol, ReadCache, SymbolKind};
 use rustc_hash::FxHashMap;
 
 use crate::{debug_files, os};
@@ -106,7 +106,9 @@ impl ModuleFile {
             debug.symbols().chain(object.dynamic_symbols()).filter(|symbol| symbol.kind() == SymbolKind::Text);
         let mut functions: Vec<_> = symbols
             .filter_map(|symbol| {
-                Some((symbol.address()..symbol.address() + symbol.size(), symbol.name().ok()?.to_owned()))
+                // A Windows symbol has no size, and so reaches to the next.
+                let end = if object.format() == BinaryFormat::Pe { u64::MAX } else { symbol.address() + symbol.size() };
+                Some((symbol.address()..end, symbol.name().ok()?.to_owned()))
             })
             .filter(|(range, _)| !range.is_empty())
             .collect();

@@ -24,7 +24,7 @@ impl Postmortem {
             |process| model.processes[process].exit_status.is_none() && model.processes[process].lost.is_none();
         let in_flight = model.calls_in_flight().filter(|call| is_abrupt(call.process));
         let calls_in_flight: Vec<_> = in_flight.map(|call| (call.at, model.now - call.at.entered)).collect();
-        if calls_in_flight.is_empty() && !matches!(model.outcome, Some(Outcome::Signalled(_))) {
+        if calls_in_flight.is_empty() && !matches!(model.outcome, Some(Outcome::Signalled(_) | Outcome::Crashed(_))) {
             return None;
         }
 

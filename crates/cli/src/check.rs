@@ -19,7 +19,7 @@ use crate::{print, say};
 
 const NO_CALLS: &str = "the program made no OpenCL call that clscope could see";
 
-pub fn check(args: &CheckArgs) -> Result<u8> {
+pub fn check(args: &CheckArgs) -> Result<i32> {
     let suppressions = args.suppress.as_deref().map(read_suppressions).transpose()?.unwrap_or_default();
     let mut has_failed = false;
     let source = if args.command_line.is_empty() {
@@ -33,6 +33,7 @@ pub fn check(args: &CheckArgs) -> Result<u8> {
         match outcome {
             Outcome::Exited(status) if has_failed => say(format_args!("the program failed, with exit status {status}")),
             Outcome::Signalled(signal) => say(format_args!("the program was ended by signal {signal}")),
+            Outcome::Crashed(code) => say(format_args!("the program crashed with exception {code:#X}")),
             _ => {}
         }
         Source::open(&job.output)?
@@ -45,7 +46,7 @@ pub fn check(args: &CheckArgs) -> Result<u8> {
             .for_each(|line| say(format_args!("note: {}: line {line}: this entry matched nothing", path.display())));
     }
     let denied = if args.deny.is_some() { verdict.count(Severity::Warning) } else { 0 };
-    Ok(u8::from(has_failed || verdict.count(Severity::Error) + denied > 0))
+    Ok(i32::from(has_failed || verdict.count(Severity::Error) + denied > 0))
 }
 
 fn open(paths: &[PathBuf]) -> Result<Source> {

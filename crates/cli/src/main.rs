@@ -16,7 +16,6 @@ mod window;
 mod window;
 
 use std::io::{self, BufWriter, Write};
-use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
@@ -24,16 +23,17 @@ use clap::{CommandFactory, Parser};
 use self::args::{Cli, Command};
 
 /// The exit status of any command that cannot do its job.
-const FAILURE: u8 = 2;
+const FAILURE: i32 = 2;
 
-fn main() -> ExitCode {
-    ExitCode::from(run(Cli::parse().command).unwrap_or_else(|error| {
+fn main() {
+    // `ExitCode` has 8 bits, and a status on Windows has 32.
+    std::process::exit(run(Cli::parse().command).unwrap_or_else(|error| {
         say(format_args!("{error:#}"));
         FAILURE
     }))
 }
 
-fn run(command: Command) -> Result<u8> {
+fn run(command: Command) -> Result<i32> {
     match command {
         Command::Run(args) => return window::run(&args),
         Command::Record(args) => return record::record(&args),

@@ -12,7 +12,7 @@ pub fn is_available() -> bool {
     false
 }
 
-pub fn run(_: &RecordArgs) -> Result<u8> {
+pub fn run(_: &RecordArgs) -> Result<i32> {
     bail!(NO_WINDOW)
 }
 
@@ -20,7 +20,7 @@ pub fn view(_: &ViewArgs) -> Result<()> {
     bail!(NO_WINDOW)
 }
 
-pub fn watch(_: Job, _: String) -> Result<u8> {
+pub fn watch(_: Job, _: String) -> Result<i32> {
     bail!(NO_WINDOW)
 }
 

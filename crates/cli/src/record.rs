@@ -119,15 +119,16 @@ fn refuse_terminal(output: &Path) -> Result<()> {
 }
 
 /// The status that a shell would give.
-pub fn exit_status(outcome: Outcome) -> u8 {
+pub fn exit_status(outcome: Outcome) -> i32 {
     match outcome {
-        Outcome::Exited(status) => status as u8,
-        Outcome::Signalled(signal) => 128 + signal as u8,
+        Outcome::Exited(status) => status,
+        Outcome::Signalled(signal) => 128 + signal,
+        Outcome::Crashed(code) => code as i32,
         Outcome::Unknown => crate::FAILURE,
     }
 }
 
-pub fn record(args: &RecordArgs) -> Result<u8> {
+pub fn record(args: &RecordArgs) -> Result<i32> {
     let job = Job::kept(&args.flags, args.command_line.clone());
     let outcome = job.start(false, None)?.complete()?;
     job.summarise();

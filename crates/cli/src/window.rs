@@ -19,7 +19,7 @@ pub fn is_available() -> bool {
     clscope_viewer::has_display()
 }
 
-pub fn run(args: &RecordArgs) -> Result<u8> {
+pub fn run(args: &RecordArgs) -> Result<i32> {
     ensure!(is_available(), "there is no display for the window; `clscope record` and `clscope check` need none");
     let job = Job::kept(&args.flags, args.command_line.clone());
     let title = title_of(&job);
@@ -33,7 +33,7 @@ pub fn view(args: &ViewArgs) -> Result<()> {
 }
 
 /// Records a program with the window open, and gives the program's exit status.
-pub fn watch(job: Job, title: String) -> Result<u8> {
+pub fn watch(job: Job, title: String) -> Result<i32> {
     let launcher = Arc::new(Launcher::default());
     let feed = launcher.start(job, title)?;
     launcher.show(Some(feed), None)
@@ -72,7 +72,7 @@ fn read(source: Source, title: String, path: Option<PathBuf>) -> Feed {
 
 #[derive(Default)]
 struct Launcher {
-    recordings: Mutex<Vec<JoinHandle<Result<u8>>>>,
+    recordings: Mutex<Vec<JoinHandle<Result<i32>>>>,
 }
 
 impl Launcher {
@@ -90,14 +90,14 @@ impl Launcher {
     }
 
     /// Closing the window ends no program. This gives the exit status of the first, once all have ended.
-    fn show(self: Arc<Self>, feed: Option<Feed>, screenshot: Option<PathBuf>) -> Result<u8> {
+    fn show(self: Arc<Self>, feed: Option<Feed>, screenshot: Option<PathBuf>) -> Result<i32> {
         let shown = clscope_viewer::run(Options { feed, screenshot }, self.clone());
         let recordings = std::mem::take(&mut *self.recordings.lock().unwrap_or_else(PoisonError::into_inner));
         if !recordings.iter().all(JoinHandle::is_finished) {
             say("the window is closed, and the program is still being recorded; Ctrl+C ends it");
         }
         let join = |recording: JoinHandle<_>| recording.join().unwrap_or_else(|_| Err(anyhow!("the recording failed")));
-        let statuses: Vec<Result<u8>> = recordings.into_iter().map(join).collect();
+        let statuses: Vec<Result<i32>> = recordings.into_iter().map(join).collect();
         shown?;
         Ok(statuses.into_iter().collect::<Result<Vec<_>>>()?.first().copied().unwrap_or(0))
     }

@@ -21,9 +21,19 @@ const BINDING_FUNCTIONS: &[&str] = &[
 ];
 const BINDING_HEADERS: &[&str] = &["opencl.hpp", "cl.hpp", "cl2.hpp"];
 /// Source that a program uses but that its author does not edit.
-const FOREIGN_FOLDERS: &[&str] = &["/usr/include/", "/rustc/", "/registry/src/", "/boost/compute/"];
+const FOREIGN_FOLDERS: &[&str] = &[
+    "/usr/include/",
+    "/rustc/",
+    "/registry/src/",
+    "/boost/compute/",
+    "/mingw-w64-crt/",
+    "/mingw-w64-libraries/",
+    "/vctools/crt/",
+    "/VC/Tools/MSVC/",
+];
 /// What calls `main` and the first function of a thread, and the loader, which calls a layer.
 const RUNTIME_MODULES: &[&str] = &["libc.so", "libpthread.so", "ld-linux", "libstdc++.so", "libOpenCL"];
+const WINDOWS_RUNTIME_MODULES: &[&str] = &["ntdll.dll", "kernel32.dll", "kernelbase.dll", "ucrtbase.dll", "msvcrt.dll"];
 /// What stands between a script and the C API, by a part of the path of its module or its file.
 const SCRIPT_BINDINGS: &[&str] = &["-packages/pyopencl/", "-packages/pytools/", "/_cffi_backend.", "/libffi"];
 /// Code that has a name in the place of a file, and that is still the user's: `python -c`, the prompt, and notebooks.
@@ -127,13 +137,14 @@ impl<'a> Site<'a> {
         // A C++ template's name starts with its return type, and a Rust trait method's with `<`.
         let mut names = function.trim_start_matches('<').split(['(', '<']).next().unwrap_or_default().rsplit(' ');
         let is_binding = |name: &str| BINDING_FUNCTIONS.iter().any(|prefix| name.starts_with(prefix));
-        let file = self.0.file.as_deref().unwrap_or_default();
+        let (file, module) = (self.0.file.as_deref().unwrap_or_default().replace('\\', "/"), file_name(&self.0.module));
         !(names.any(is_binding)
             || self.is_below_script()
             || function == "_start"
-            || BINDING_HEADERS.contains(&file_name(file))
+            || BINDING_HEADERS.contains(&file_name(&file))
             || FOREIGN_FOLDERS.iter().any(|folder| file.contains(folder))
-            || RUNTIME_MODULES.iter().any(|name| file_name(&self.0.module).starts_with(name)))
+            || RUNTIME_MODULES.iter().any(|name| module.starts_with(name))
+            || WINDOWS_RUNTIME_MODULES.iter().any(|name| module.eq_ignore_ascii_case(name)))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Findings as SARIF 2.1.0, for code-scanning services and editors.
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{MAIN_SEPARATOR, Path};
 
 use clscope_check::{Evidence, Finding, Rule, Severity};
 use clscope_model::Model;
@@ -75,7 +75,9 @@ fn location(model: &Model, id: usize, evidence: &Evidence, base: &Path) -> Value
     let Some(site) = evidence.call.site.map(|site| model.sites.site(site)) else { return location };
     let path = site.0.file.as_ref().unwrap_or(&site.0.module);
     let artifact = match Path::new(path).strip_prefix(base) {
-        Ok(relative) => json!({"uri": uri(&relative.to_string_lossy()), "uriBaseId": BASE_ID}),
+        Ok(relative) => {
+            json!({"uri": uri(&relative.to_string_lossy().replace(MAIN_SEPARATOR, "/")), "uriBaseId": BASE_ID})
+        }
         Err(_) => json!({"uri": uri(path)}),
     };
     location["physicalLocation"] = json!({"artifactLocation": artifact});
@@ -94,6 +96,13 @@ fn message(text: &str) -> Value {
 }
 
 fn uri(path: &str) -> String {
+    if let [drive, b':', b'/' | b'\\', ..] = path.as_bytes() {
+        return format!(
+            "file:///{}:{}",
+            char::from(*drive),
+            utf8_percent_encode(&path[2..].replace('\\', "/"), ESCAPED_IN_PATHS)
+        );
+    }
     let scheme = if path.starts_with('/') { "file://" } else { "" };
     format!("{scheme}{}", utf8_percent_encode(path, ESCAPED_IN_PATHS))
 }

@@ -167,6 +167,8 @@ pub enum Outcome {
     Unknown,
     Exited(i32),
     Signalled(i32),
+    /// By an exception on Windows, such as `0xC0000005`.
+    Crashed(u32),
 }
 
 /// The status in [`Body::Exit`] on Windows, which does not tell a library what it is.

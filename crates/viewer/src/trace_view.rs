@@ -110,6 +110,7 @@ fn outcome(model: &Model) -> String {
     match model.outcome {
         Some(Outcome::Exited(status)) => format!("Exited with status {status}"),
         Some(Outcome::Signalled(signal)) => format!("Ended by signal {signal}"),
+        Some(Outcome::Crashed(code)) => format!("Crashed with exception {code:#X}"),
         Some(Outcome::Unknown) => "Ended".to_owned(),
         None => "Incomplete".to_owned(),
     }
@@ -129,7 +130,7 @@ fn explain_emptiness(ui: &mut Ui, trace: &Trace, live: bool) {
         }
         ui.add_space(8.0);
         ui.vertical(|ui| {
-            if matches!(trace.model.outcome, Some(Outcome::Signalled(_) | Outcome::Exited(1..))) {
+            if matches!(trace.model.outcome, Some(Outcome::Signalled(_) | Outcome::Crashed(_) | Outcome::Exited(1..))) {
                 ui.label(format!("• The program may have failed before it reached OpenCL. {}.", outcome(&trace.model)));
             }
             for reason in [

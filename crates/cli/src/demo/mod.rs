@@ -129,7 +129,7 @@ pub fn prepare(name: &str, fixed: bool, output: Option<PathBuf>) -> Result<(Trac
 }
 
 /// The traced side: this process is the demo's program.
-pub fn program(args: &DemoProgramArgs) -> Result<u8> {
+pub fn program(args: &DemoProgramArgs) -> Result<i32> {
     let demo = find(&args.name)?;
     let setup = Setup::new(demo.needs)?;
     if !args.probe {

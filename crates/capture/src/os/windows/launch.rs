@@ -6,6 +6,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::process::CommandExt;
 use std::path::Path;
@@ -20,6 +21,9 @@ use windows_sys::Win32::System::Threading::CREATE_SUSPENDED;
 
 use super::remote::Suspended;
 use super::{imports, survivors};
+
+/// The system's warnings and errors, and those of language runtimes. Small negative numbers are ordinary statuses.
+const EXCEPTIONS: Range<u32> = 0x8000_0000..0xF000_0000;
 
 pub fn spawn(command: &mut Command, shim: &Path) -> io::Result<Child> {
     // `SetDllDirectory` takes the working directory off the search path, where it stood just before `PATH`.
@@ -46,9 +50,12 @@ pub fn spawn(command: &mut Command, shim: &Path) -> io::Result<Child> {
     Ok(program)
 }
 
-/// A crash shows as a status too, such as `0xC0000005`.
+/// A process that an exception ends has its code as the status.
 pub fn outcome(status: ExitStatus) -> Outcome {
-    status.code().map_or(Outcome::Unknown, Outcome::Exited)
+    match status.code() {
+        Some(code) if EXCEPTIONS.contains(&(code as u32)) => Outcome::Crashed(code as u32),
+        code => code.map_or(Outcome::Unknown, Outcome::Exited),
+    }
 }
 
 fn wide(path: &Path) -> Vec<u16> {
