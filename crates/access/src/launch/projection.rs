@@ -33,11 +33,14 @@ const MAX_SPLITS: usize = 2;
 /// There are none if the space turns out to be empty.
 pub fn project(space: Space, offset: Linear, bytes: i128) -> SmallVec<[Projection; 1]> {
     let (hull, mut found) = (space.bounds(&offset), SmallVec::new());
+    // Rewriting tries a vague variable's values in turn, though it has only one of them.
+    let is_vague = space.is_vague(&offset);
     let mut problem = Problem { space, offset, equations: Vec::new() };
     problem.take_divisions();
     if hull.low <= hull.high {
         problem.solve(&(hull.low..hull.high + bytes), bytes, MAX_SPLITS, &mut found);
     }
+    found.iter_mut().filter(|_| is_vague).for_each(|projection| projection.must = None);
     found
 }
 

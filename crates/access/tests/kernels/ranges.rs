@@ -163,6 +163,12 @@ fn a_local_size_that_the_runtime_chooses_is_not_guessed() {
 }
 
 #[test]
+fn a_vague_quotient_is_not_sure_of_each_value_that_it_could_have() {
+    let footprint = run("a[((int)(get_num_groups(0) * (j + 7)) + i) / 4] = 0;", [&[3, 2], &[], &[]], [0, 0]);
+    assert_eq!(describe(&footprint, 0), "w~ 4..28");
+}
+
+#[test]
 fn what_depends_on_data_is_never_sure() {
     check(
         [&[64], &[16], &[]],
