@@ -23,6 +23,11 @@ pub struct Timing {
     pub duration_ns: u64,
 }
 
+/// rusticl 22 gives 0, 1, 2 and 3 for every command, and ROCm has given zeros. No clock is that young.
+pub(crate) fn are_placeholders(stamps: [u64; 4]) -> bool {
+    stamps.iter().all(|&stamp| stamp < 4)
+}
+
 /// One device's clock. Offsets need more than 64 bits, since its epoch can be anywhere.
 #[derive(Default)]
 pub(crate) struct DeviceClock {

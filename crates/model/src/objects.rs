@@ -75,6 +75,8 @@ pub struct Device {
     pub platform: String,
     pub version: String,
     pub driver_version: String,
+    /// It has answered with placeholders for a command's times, which were set aside.
+    pub has_false_times: bool,
 }
 
 #[derive(Clone, Debug)]

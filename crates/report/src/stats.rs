@@ -14,6 +14,8 @@ pub struct Stats<'a> {
     duration_ns: i64,
     processes: usize,
     devices: Vec<&'a str>,
+    #[serde(skip)]
+    has_false_times: bool,
     queues: usize,
     api_calls: u64,
     commands: u64,
@@ -68,6 +70,7 @@ impl<'a> Stats<'a> {
             duration_ns: model.now,
             processes: model.processes.len(),
             devices: devices.into_iter().map(|device| model.devices[device].name.as_str()).collect(),
+            has_false_times: model.devices.iter().any(|(_, device)| device.has_false_times),
             queues: model.queues.len(),
             api_calls: summary.api_calls,
             commands: summary.commands,
@@ -87,6 +90,9 @@ impl<'a> Stats<'a> {
         writeln!(out, "queues     {}", self.queues)?;
         writeln!(out, "API calls  {}", self.api_calls)?;
         writeln!(out, "commands   {} ({} with device times)", self.commands, self.commands_timed)?;
+        if self.has_false_times {
+            writeln!(out, "           the runtime gave placeholders for times, and those were set aside")?;
+        }
         if !self.kernels.is_empty() {
             writeln!(out, "\n{:>10} {:>10} {:>10} {:>10}  kernel", "launches", "total", "mean", "longest")?;
         }

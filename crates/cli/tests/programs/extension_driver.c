@@ -12,6 +12,9 @@ static cl_int device_info(Object *o, cl_uint name, ANSWER) {
     return name == CL_DEVICE_EXTENSIONS ? TEXT("cl_khr_semaphore cl_intel_unified_shared_memory") : info(o, name, room, out, size);
 }
 
+// The times that rusticl 22 gives.
+static cl_int false_times(Object *o, cl_uint name, ANSWER) { return VALUE(cl_ulong, name - CL_PROFILING_COMMAND_QUEUED); }
+
 static void *allocate(Object *c, Object *d, void *properties, size_t size, cl_uint alignment, cl_int *status) {
     if (status) *status = CL_SUCCESS;
     return calloc(1, size);
@@ -41,5 +44,6 @@ void *clGetExtensionFunctionAddress(const char *name) { return lookup(name); }
 
 __attribute__((constructor)) static void extend_table(void) {
     fill_table();
+    if (getenv("FALSE_TIMES")) SET(GetEventProfilingInfo, false_times);
     SET(GetDeviceInfo, device_info), SET(GetExtensionFunctionAddressForPlatform, extension), SET(EnqueueNDRangeKernel, skip_launch);
 }

@@ -60,3 +60,13 @@ fn each_platform_keeps_its_own_functions_and_an_unknown_one_is_noted() {
     let caveats = bench.json(&format!("check {TRACE}"))["caveats"].to_string();
     assert!(caveats.contains("clEnqueueVendorFenceXYZ") && !caveats.contains("clMemFree"), "{caveats}");
 }
+
+#[test]
+fn times_that_are_placeholders_are_not_shown_as_times() {
+    let bench = Bench::with("platforms.c");
+    bench.compile("extension_driver.c", "driver.so", &["-shared", "-fPIC", "-w"]);
+    run(bench.record("./app").envs([("OCL_ICD_VENDORS", "./driver.so"), ("FALSE_TIMES", "1")])).ok();
+    let stats = bench.stats();
+    assert!(stats["commands"] == 1 && stats["commands_timed"] == 0, "{stats}");
+    assert!(run(&mut bench.clscope(&format!("stats {TRACE}"))).stdout.contains("placeholders"));
+}

@@ -48,7 +48,15 @@ impl Model {
         let [name, platform, version, driver_version] =
             [&device.name, &device.platform, &device.version, &device.driver_version]
                 .map(|text| printable(text.trim()));
-        let id = self.devices.push(Device { process, root, name, platform, version, driver_version });
+        let id = self.devices.push(Device {
+            process,
+            root,
+            has_false_times: false,
+            name,
+            platform,
+            version,
+            driver_version,
+        });
         self.state.programs.add_device(id, device);
         Object::Device(id)
     }

@@ -335,7 +335,13 @@ impl Model {
 
     fn complete(&mut self, process: ProcessId, times: Times, observer: &mut impl Observer) {
         let Some((command, returned)) = self.state.events.timed_command(process, times.command) else { return };
-        let clock = self.state.clocks.entry(self.queues[command.queue].device);
+        let device = self.queues[command.queue].device;
+        if clock_sync::are_placeholders(times.stamps) {
+            self.devices[device].has_false_times = true;
+            observer.progressed(self, &command, Progress::Status(CL_COMPLETE));
+            return self.state.events.stop_timing(Event::Command(command.id), observer);
+        }
+        let clock = self.state.clocks.entry(device);
         let last = self.state.queue_ends.entry(command.queue);
         let timing = clock.place(times.stamps, command.call.entered..=returned, self.now, last);
         let _ = command.timing.set(timing);
