@@ -25,6 +25,14 @@ impl From<&Command> for Place {
     }
 }
 
+impl Place {
+    /// Wherever a kernel is launched from.
+    pub fn of_work(command: &Command) -> Self {
+        let Self(site, api, function, _) = command.into();
+        Self(site.filter(|_| function.is_none()), api, function, None)
+    }
+}
+
 /// One time that a rule was broken. It is cheap to make; the words come later, and only for the first.
 pub struct Sighting {
     rule: Rule,

@@ -20,7 +20,7 @@ const MAX_WRITERS: usize = 64;
 pub struct UninitializedRead {
     /// By root: the extent of each object that an enqueued command may write, with the command if there was only one.
     written: Table<MemId, Vec<(Range<u64>, Option<CommandId>)>>,
-    /// The first such read of each object from each site, and how many there were.
+    /// The first such read of each object by each kernel or from each site, and how many there were.
     reads: FxHashMap<(Place, MemId), (Side, u64)>,
 }
 
@@ -39,7 +39,7 @@ impl UninitializedRead {
             });
         if !may_be_filled && !is_written && !model.processes[mem.process].may_write_unseen() {
             let first = || (Side { command: command.clone(), access }, 0);
-            self.reads.entry((Place::from(&**command), mem.root)).or_insert_with(first).1 += 1;
+            self.reads.entry((Place::of_work(command), mem.root)).or_insert_with(first).1 += 1;
             context.findings.revision += 1;
         }
     }
