@@ -35,7 +35,10 @@ impl Program {
     }
 }
 
-fn readings(code: &Code) -> Result<Vec<Box<dyn Fn() -> Result<Box<dyn Unit>, String> + '_>>, String> {
+/// Each combination of readings needs a unit of its own.
+type MakeUnit<'a> = Box<dyn Fn() -> Result<Box<dyn Unit>, String> + 'a>;
+
+fn readings(code: &Code) -> Result<Vec<MakeUnit<'_>>, String> {
     match code {
         Code::Source(source) => Ok(preprocess::readings(source)?
             .into_iter()

@@ -73,10 +73,12 @@ pub struct Carried {
     pub scale: Option<(Operator, i64)>,
 }
 
+type Translated = Result<Arc<Flow>, String>;
+
 /// The units that were linked into one program.
 pub struct Library {
     pub units: Vec<Box<dyn Unit>>,
-    flows: FxHashMap<(usize, Box<str>), Option<Result<Arc<Flow>, String>>>,
+    flows: FxHashMap<(usize, Box<str>), Option<Translated>>,
 }
 
 impl Library {

@@ -51,7 +51,7 @@ pub struct Tokens {
     pub list: Vec<Token>,
     pub spellings: Vec<Box<str>>,
     pub files: Vec<File>,
-    packings: Vec<(usize, Packing)>,
+    packings: packing::Changes,
 }
 
 impl Tokens {

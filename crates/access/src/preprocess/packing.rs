@@ -9,12 +9,14 @@ pub enum Packing {
     Unknown,
 }
 
+/// Each with the index of the first token under it.
+pub type Changes = Vec<(usize, Packing)>;
+
 #[derive(Default)]
 pub struct Packings {
     current: Packing,
     pushed: Vec<Packing>,
-    /// Each change, with the index of the first token under it.
-    pub changes: Vec<(usize, Packing)>,
+    pub changes: Changes,
 }
 
 impl Packings {

@@ -11,7 +11,7 @@ use super::includes::Includes;
 use super::lexer::Piece;
 use super::macros::{Definition, Macros};
 use super::options::Options;
-use super::packing::{Packing, Packings};
+use super::packing::{Changes, Packings};
 use super::spellings::Spellings;
 use super::text::Text;
 use super::{Kind, Token, limits, predefined};
@@ -84,7 +84,7 @@ impl<'a, 's> Pass<'a, 's> {
     }
 
     /// The unit's tokens, and where its packing changes.
-    pub fn run(mut self, device: &Device) -> Result<(Vec<Token>, Vec<(usize, Packing)>), Stop> {
+    pub fn run(mut self, device: &Device) -> Result<(Vec<Token>, Changes), Stop> {
         let options = self.shared.options;
         let mut tokens = Vec::new();
         predefined::define(device, options, &mut self.macros, &mut self.shared.spellings);

@@ -16,10 +16,13 @@ use crate::{Rule, words};
 /// The writers that are told apart, for one root. Past it, all of the root counts as written.
 const MAX_WRITERS: usize = 64;
 
+/// The extent of an object that an enqueued command may write, with the command if there was only one.
+type Written = (Range<u64>, Option<CommandId>);
+
 #[derive(Default)]
 pub struct UninitializedRead {
-    /// By root: the extent of each object that an enqueued command may write, with the command if there was only one.
-    written: Table<MemId, Vec<(Range<u64>, Option<CommandId>)>>,
+    /// By root.
+    written: Table<MemId, Vec<Written>>,
     /// The first such read of each object by each kernel or from each site, and how many there were.
     reads: FxHashMap<(Place, MemId), (Side, u64)>,
 }
