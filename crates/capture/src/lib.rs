@@ -17,7 +17,7 @@ mod symbols;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use install::{scratch_folder, write_shim};
+pub use install::{Installed, scratch_folder, write_shim};
 pub use os::is_listable;
 pub use output::Output;
 pub use recording::{Recording, Settings};
@@ -34,8 +34,8 @@ pub enum Error {
     #[error("the standard input holds one trace, so `-` can be named only once")]
     InputTwice,
     #[error(
-        "the tracing library cannot be loaded from the cache folder, nor from {}, which is mounted noexec; set TMPDIR or \
-         XDG_CACHE_HOME to a folder from which programs can run", .0.display()
+        "the tracing library cannot be loaded from the cache folder, nor from {}, which is mounted noexec; set \
+         TMPDIR or XDG_CACHE_HOME to a folder from which programs can run", .0.display()
     )]
     NoExec(PathBuf),
     #[error("{} belongs to a `clscope record` that is still running; open its trace instead", .0.display())]

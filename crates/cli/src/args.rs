@@ -52,6 +52,11 @@ pub enum Command {
     },
     /// Trace a small program that has a bug
     Demo(DemoArgs),
+    /// List loaders, platforms and devices, trace a kernel on each device, and name the fix for what fails
+    #[command(
+        after_help = "Exit status: 0 if there is a device and each was traced, 1 if not, 2 if it could not look."
+    )]
+    Doctor(DoctorArgs),
     /// Print a rule's page, or list the rules
     Explain {
         #[arg(value_parser = rule_parser(), hide_possible_values = true)]
@@ -62,6 +67,9 @@ pub enum Command {
     /// Be a demo's program
     #[command(hide = true)]
     DemoProgram(DemoProgramArgs),
+    /// Answer one of `doctor`'s questions
+    #[command(hide = true)]
+    Probe(ProbeArgs),
 }
 
 #[derive(Args, Clone)]
@@ -156,6 +164,27 @@ pub struct DemoProgramArgs {
     /// Only say whether there are devices for it
     #[arg(long)]
     pub probe: bool,
+}
+
+#[derive(Args)]
+pub struct DoctorArgs {
+    /// How long a driver has for each step
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..))]
+    pub timeout: u64,
+}
+
+#[derive(Args)]
+pub struct ProbeArgs {
+    pub answer: PathBuf,
+    #[command(subcommand)]
+    pub question: Question,
+}
+
+#[derive(Subcommand)]
+pub enum Question {
+    Driver { library: String },
+    Platforms,
+    Kernel { platform: usize, device: usize },
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

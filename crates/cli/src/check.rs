@@ -21,7 +21,7 @@ const NO_CALLS: &str = "the program made no OpenCL call that clscope could see";
 
 pub fn check(args: &CheckArgs) -> Result<i32> {
     let suppressions = args.suppress.as_deref().map(read_suppressions).transpose()?.unwrap_or_default();
-    let mut has_failed = false;
+    let (mut has_failed, mut run) = (false, None);
     let source = if args.command_line.is_empty() {
         open(&args.traces)?
     } else {
@@ -36,10 +36,11 @@ pub fn check(args: &CheckArgs) -> Result<i32> {
             Outcome::Crashed(code) => say(format_args!("the program crashed with exception {code:#X}")),
             _ => {}
         }
-        Source::open(&job.output)?
+        Source::open(&run.insert(job).output)?
     };
     let (verdict, _) = judge(source, &suppressions);
     report(&verdict, args.format)?;
+    run.inspect(|job| job.explain_silence(&verdict.model));
     if let Some(path) = &args.suppress {
         suppressions
             .unused_lines()

@@ -3,12 +3,15 @@
 mod args;
 mod check;
 mod demo;
+mod doctor;
+mod executable;
 mod inspect;
 mod output_name;
 mod record;
 #[cfg_attr(unix, path = "shell/unix.rs")]
 #[cfg_attr(windows, path = "shell/windows.rs")]
 mod shell;
+mod silence;
 #[cfg(feature = "viewer")]
 mod window;
 #[cfg(not(feature = "viewer"))]
@@ -39,6 +42,8 @@ fn run(command: Command) -> Result<i32> {
         Command::Record(args) => return record::record(&args),
         Command::Check(args) => return check::check(&args),
         Command::DemoProgram(args) => return demo::program(&args),
+        Command::Doctor(args) => return doctor::doctor(&args),
+        Command::Probe(args) => doctor::probe::probe(&args)?,
         Command::View(args) => window::view(&args)?,
         Command::Stats(args) => inspect::stats(&args)?,
         Command::Dump(args) => inspect::dump(&args)?,

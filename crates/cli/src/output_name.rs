@@ -25,7 +25,9 @@ pub fn expand(template: OsString) -> Result<PathBuf> {
                     .filter(|(variable, _)| !variable.is_empty())
                     .context("%q takes the name of a variable in braces, as in %q{SLURM_PROCID}")?;
                 let value = std::env::var_os(variable).with_context(|| {
-                    format!("the variable {variable} is not set; one that a launcher sets needs `mpirun clscope …`, in that order")
+                    format!(
+                        "the variable {variable} is not set; if a launcher sets it, put that first: mpirun clscope …"
+                    )
                 })?;
                 ensure!(!value.is_empty(), "the variable {variable} is empty");
                 name.push(value);

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clscope_capture::{Output, Recording, Settings, Source, write_shim};
 use clscope_check::Suppressions;
+use clscope_model::Model;
 use clscope_model::text::counted;
 use clscope_trace::Outcome;
 use clscope_trace::file::{Block, Damage};
@@ -17,7 +18,7 @@ use tempfile::TempDir;
 use crate::args::{RecordArgs, RecordFlags};
 use crate::check::judge;
 use crate::inspect::warn;
-use crate::{print, say, shell};
+use crate::{print, say, shell, silence};
 
 /// Empty on a system for which there is none.
 static SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim"));
@@ -83,6 +84,16 @@ impl Job {
         self.temporary.is_none() && !Output::is_stream(&self.output)
     }
 
+    /// Gives the likely cause, if the program got no work to a device.
+    pub fn explain_silence(&self, model: &Model) {
+        if model.contexts.is_empty()
+            && let Some(program) = self.command_line.first()
+            && let Some(cause) = Source::open(&self.output).ok().and_then(|trace| silence::likely_cause(program, trace))
+        {
+            say(format_args!("likely cause: {cause}"));
+        }
+    }
+
     /// Says in one line what the finished trace holds.
     pub fn summarise(&self) {
         let Some(Ok(source)) = self.is_kept().then(|| Source::open(&self.output)) else { return };
@@ -92,6 +103,7 @@ impl Job {
         }
         let (verdict, summary) = judge(source, &Suppressions::default());
         warn(&verdict.caveats);
+        self.explain_silence(&verdict.model);
         let has_more = !verdict.findings.is_empty() || verdict.postmortem.is_some();
         let next = if has_more { format!("; see `clscope check {path}`") } else { String::new() };
         say(format_args!("wrote {path}: {}, {}{next}", counted(summary.commands, "command"), verdict.tally()));
@@ -105,7 +117,7 @@ fn new_name(command_line: &[OsString]) -> PathBuf {
     format!("{stem}-{}.clscope", std::process::id()).into()
 }
 
-fn shim_bytes() -> Result<&'static [u8]> {
+pub fn shim_bytes() -> Result<&'static [u8]> {
     ensure!(
         !SHIM.is_empty(),
         "recording is not supported on this system; `view` and `check` take a trace from another"

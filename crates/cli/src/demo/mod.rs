@@ -17,16 +17,15 @@ use anyhow::{Context, Result, bail};
 use clscope_capture::Source;
 use clscope_check::Suppressions;
 
-use self::setup::{Needs, Setup};
+use self::setup::Needs;
+pub use self::setup::Setup;
 use crate::args::{CheckFormat, DemoArgs, DemoProgramArgs, RecordFlags};
+use crate::doctor::GET_A_RUNTIME;
 use crate::record::Job;
 use crate::{check, print, say, window};
 
 /// A run of the first demo, with its bug.
 static SAMPLE: &[u8] = include_bytes!("../../../../assets/sample.clscope");
-
-const GET_A_RUNTIME: &str = "to get one, install your GPU vendor's OpenCL driver, or PoCL, which runs on any CPU \
-    (on Debian and Ubuntu: apt install pocl-opencl-icd)";
 
 pub struct Demo {
     pub name: &'static str,
@@ -119,10 +118,10 @@ pub fn prepare(name: &str, fixed: bool, output: Option<PathBuf>) -> Result<(Trac
         return Ok((Trace::ToRecord(job), format!("demo {name}{}", if fixed { " --fixed" } else { "" })));
     }
     if name != DEMOS[0].name || fixed || output.is_some() {
-        bail!("this demo needs {}, and there is none; {GET_A_RUNTIME}", demo.needs.describe());
+        bail!("this demo needs {}, and there is none; to get one, {GET_A_RUNTIME}", demo.needs.describe());
     }
     say(format_args!(
-        "there is no OpenCL device, so this is a trace of the demo from another machine; {GET_A_RUNTIME}"
+        "there is no OpenCL device, so this is a trace of the demo from another machine; to get one, {GET_A_RUNTIME}"
     ));
     let source = Source::of_reader("the sample trace".as_ref(), SAMPLE, Some(SAMPLE.len() as u64))?;
     Ok((Trace::Sample(source), "sample trace (no OpenCL device was found)".to_owned()))

@@ -5,6 +5,7 @@ mod builds;
 mod cases;
 mod check;
 mod demos;
+mod doctor;
 mod files;
 mod generated;
 mod processes;

@@ -1,0 +1,163 @@
+//! `doctor`: follows a call from the loader to each device, and names the fix for what fails on the way.
+
+mod drivers;
+mod examiner;
+mod loaders;
+pub mod probe;
+
+use std::env;
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::Result;
+use clscope_capture::{Installed, Source};
+use clscope_check::Suppressions;
+use clscope_model::text::{counted, printable};
+use clscope_trace::spool::LOADER_VARIABLE;
+
+pub use self::drivers::GET_A_RUNTIME;
+use self::examiner::{Examiner, Failure};
+pub use self::loaders::GET_A_LOADER;
+use self::loaders::Loader;
+use self::probe::Platform;
+use crate::args::DoctorArgs;
+use crate::check::judge;
+use crate::print;
+use crate::record::shim_bytes;
+
+/// What was found of one thing.
+enum Health {
+    Good(String),
+    Bad { fault: String, fix: String },
+}
+
+fn bad(fault: impl ToString, fix: impl ToString) -> Health {
+    Health::Bad { fault: fault.to_string(), fix: fix.to_string() }
+}
+
+/// Is printed line by line, since each probe can take seconds.
+#[derive(Default)]
+struct Chart {
+    problems: u64,
+    devices: u64,
+    devices_traced: u64,
+}
+
+pub fn doctor(args: &DoctorArgs) -> Result<i32> {
+    let mut chart = Chart::default();
+    heading(&format!("clscope {}", env!("CARGO_PKG_VERSION")))?;
+    let library =
+        Installed::new(shim_bytes()?).map(|shim| format!("the tracing library is {}", shim.library.display()));
+    let can_trace = library.is_ok();
+    chart.note(1, "install", library.map_or_else(|error| bad(error, ""), Health::Good))?;
+    let examiner = Examiner::new(Duration::from_secs(args.timeout))?;
+    // Other systems keep their loader and their list of drivers in one place.
+    if cfg!(target_os = "linux") {
+        let loader = chart.loaders()?;
+        heading("\nDrivers")?;
+        for (name, health) in drivers::examine(&examiner, loader.as_ref()) {
+            chart.note(1, &name, health)?;
+        }
+    }
+    chart.platforms(&examiner, can_trace)?;
+
+    let Chart { problems, devices, devices_traced } = chart;
+    let problems = if problems == 0 { "no problems".to_owned() } else { counted(problems, "problem") };
+    heading(&format!("\n{devices_traced} of {} traced, {problems}", counted(devices, "device")))?;
+    Ok(i32::from(devices == 0 || devices_traced < devices))
+}
+
+fn heading(text: &str) -> Result<()> {
+    print(|out| writeln!(out, "{text}"))
+}
+
+impl Chart {
+    fn note(&mut self, depth: usize, name: &str, health: Health) -> Result<()> {
+        let indent = "  ".repeat(depth);
+        let line = |mark: &str, text: &str| print(|out| writeln!(out, "{indent}{mark:<5} {}", printable(text)));
+        match health {
+            Health::Good(facts) => line("ok", &format!("{name}: {facts}")),
+            Health::Bad { fault, fix } => {
+                self.problems += 1;
+                line("FAIL", &format!("{name}: {fault}"))?;
+                if fix.is_empty() { Ok(()) } else { line("", &format!("fix: {fix}")) }
+            }
+        }
+    }
+
+    /// Gives the one that the probes will use.
+    fn loaders(&mut self) -> Result<Option<Loader>> {
+        heading("\nLoaders")?;
+        if let Some(path) = loaders::chosen().filter(|path| Loader::at(path).is_none()) {
+            let fault = format!("{} is not an OpenCL loader", path.display());
+            self.note(1, LOADER_VARIABLE, bad(fault, "unset it, or give the whole path of a libOpenCL.so.1"))?;
+        }
+        let loaders = loaders::find();
+        for (index, loader) in loaders.iter().enumerate() {
+            let facts = loader.describe() + if index == 0 { "; the default" } else { "" };
+            self.note(1, &loader.path.display().to_string(), Health::Good(facts))?;
+        }
+        if loaders.is_empty() {
+            self.note(1, "libOpenCL.so.1", bad("there is none on the search path", GET_A_LOADER))?;
+        }
+        Ok(loaders.into_iter().next())
+    }
+
+    fn platforms(&mut self, examiner: &Examiner, can_trace: bool) -> Result<()> {
+        heading("\nPlatforms and devices")?;
+        let platforms: Vec<Platform> = match examiner.ask(&["platforms"], false) {
+            Ok(platforms) => platforms,
+            Err(failure @ Failure::Said(_)) => return self.note(1, "platforms", bad(failure, "mend the loader above")),
+            Err(failure) => {
+                let fix =
+                    "one driver stops every OpenCL program; move the .icd file of the one that fails out of its folder";
+                return self.note(1, "platforms", bad(failure, fix));
+            }
+        };
+        if platforms.is_empty() {
+            self.note(1, "platforms", bad("there are none", format!("mend the drivers above, or {GET_A_RUNTIME}")))?;
+        }
+        for (index, Platform { name, version, devices }) in platforms.iter().enumerate() {
+            let has_none = || bad("it has no device", drivers::fix_for_no_device(name));
+            self.note(1, name, if devices.is_empty() { has_none() } else { Health::Good(version.clone()) })?;
+            for (device, name) in devices.iter().enumerate() {
+                let question = ["kernel", &index.to_string(), &device.to_string()];
+                let health =
+                    if can_trace { trace(examiner, &question) } else { bad("not traced", "mend the install above") };
+                self.devices += 1;
+                self.devices_traced += u64::from(matches!(health, Health::Good(_)));
+                self.note(2, name, health)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn trace(examiner: &Examiner, question: &[&str]) -> Health {
+    if let Err(traced) = examiner.ask::<()>(question, true) {
+        return match examiner.ask::<()>(question, false) {
+            Ok(()) => bad(format!("a kernel runs, but under clscope {traced}"), "try `clscope record --no-timing`"),
+            Err(bare) => {
+                let fix = match bare {
+                    Failure::Hung(_) => "give a slow compiler a longer --timeout, or update the driver",
+                    _ => {
+                        "update or reinstall the driver, and see that its cache folder and TMPDIR can be written to \
+                         and are not mounted noexec"
+                    }
+                };
+                bad(format!("a kernel does not run, even without clscope: {bare}"), fix)
+            }
+        };
+    }
+    match Source::open(&examiner.trace()).map(|source| judge(source, &Suppressions::default()).1) {
+        Ok(summary) => match summary.kernels.iter().find(|(_, kernel)| kernel.launches > 0) {
+            Some((_, kernel)) if kernel.launches_timed > 0 => Health::Good("a kernel was traced and timed".to_owned()),
+            Some(_) => Health::Good("a kernel was traced, but the driver gave no times".to_owned()),
+            None => bad(
+                "a kernel ran, but clscope did not see it",
+                "see that the clscope binary is not setuid, and that nothing here clears LD_PRELOAD",
+            ),
+        },
+        Err(error) => bad(error, "see that the cache folder has room"),
+    }
+}
