@@ -17,7 +17,7 @@ pub const BLOCK_BYTES: usize = 256 << 10;
 
 pub struct Converter {
     pub spool: Reader,
-    symbols: Symbols,
+    pub symbols: Symbols,
     headers: Headers,
     builder: BlockBuilder,
     /// Until it has been written, just before the first record.

@@ -16,6 +16,7 @@ use crate::checkpoint::{Checkpoint, Keeper};
 use crate::convert::Converter;
 use crate::install::{Installed, private_folder, scratch_folder};
 use crate::os::{self, Relay, outcome};
+use crate::symbols::Embedded;
 use crate::{Context, Error, Output};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -39,6 +40,7 @@ pub struct Settings {
     pub stdout_to_stderr: bool,
     /// The bytes of the shim.
     pub shim: &'static [u8],
+    pub sources: Embedded,
     /// Gets each block as it is written.
     pub live: Option<Sender<Result<Block, Damage>>>,
 }
@@ -97,6 +99,7 @@ impl Recording {
             folder,
             flushed: self.started,
         };
+        drain.converter.symbols.sources.embedded = self.settings.sources;
         drain.converter.tick(self.started);
 
         let status = loop {

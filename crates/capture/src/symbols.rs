@@ -22,9 +22,18 @@ pub struct Symbols {
     modules: FxHashMap<u32, Vec<Module>>,
     /// By path and build id.
     files: FxHashMap<(Vec<u8>, Vec<u8>), ModuleFile>,
-    sources: FxHashMap<String, Vec<String>>,
+    pub sources: Sources,
     script_frames: FxHashMap<Frame, u32>,
     frame_count: u32,
+}
+
+/// Source files that need not be on the disk: the end of each one's path, and its text.
+pub type Embedded = &'static [(&'static str, &'static str)];
+
+#[derive(Default)]
+pub struct Sources {
+    pub embedded: Embedded,
+    lines: FxHashMap<String, Vec<String>>,
 }
 
 #[derive(Default)]
@@ -148,12 +157,13 @@ impl ModuleFile {
     }
 }
 
-fn add_excerpt(sources: &mut FxHashMap<String, Vec<String>>, frame: &mut Frame) {
+fn add_excerpt(sources: &mut Sources, frame: &mut Frame) {
     let Some(file) = &frame.file else { return };
-    let lines = sources.entry(file.clone()).or_insert_with(|| {
+    let lines = sources.lines.entry(file.clone()).or_insert_with(|| {
         let is_source = fs::metadata(file).is_ok_and(|file| file.is_file() && file.len() <= MAX_SOURCE_BYTES);
         let bytes = if is_source { fs::read(file).unwrap_or_default() } else { Vec::new() };
-        let text = String::from_utf8_lossy(&bytes);
+        let embedded = sources.embedded.iter().find(|(end, _)| std::path::Path::new(file).ends_with(end));
+        let text = embedded.map_or_else(|| String::from_utf8_lossy(&bytes), |&(_, text)| text.into());
         let clipped = |line: &str| line[..line.floor_char_boundary(MAX_LINE_BYTES)].to_owned();
         text.trim_start_matches('\u{feff}').lines().map(clipped).collect()
     });

@@ -75,6 +75,7 @@ impl Job {
             linger: self.linger,
             stdout_to_stderr,
             shim: shim_bytes()?,
+            sources: crate::demo::SOURCES,
             live,
         })?)
     }

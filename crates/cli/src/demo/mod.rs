@@ -27,6 +27,21 @@ use crate::{check, print, say, window};
 /// A run of the first demo, with its bug.
 static SAMPLE: &[u8] = include_bytes!("../../../../assets/sample.clscope");
 
+macro_rules! sources {
+    ($($name:literal),*) => { &[$((concat!("crates/cli/src/demo/", $name), include_str!($name))),*] };
+}
+
+/// The demos' findings quote their lines, and an installed clscope has no checkout to read them from.
+pub static SOURCES: &[(&str, &str)] = sources![
+    "frames.rs",
+    "ignored_build.rs",
+    "mapped_output.rs",
+    "overtaking_read.rs",
+    "setup.rs",
+    "stale_read.rs",
+    "two_devices.rs"
+];
+
 pub struct Demo {
     pub name: &'static str,
     pub summary: &'static str,
