@@ -86,7 +86,12 @@ impl<'a> Stats<'a> {
     pub fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "duration   {}", text::duration(self.duration_ns))?;
         writeln!(out, "processes  {}", self.processes)?;
-        self.devices.iter().try_for_each(|device| writeln!(out, "device     {device}"))?;
+        let mut devices = self.devices.clone();
+        devices.sort_by_key(|name| self.devices.iter().position(|first| first == name));
+        for alike in devices.chunk_by(PartialEq::eq) {
+            let times = if alike.len() > 1 { format!(" × {}", alike.len()) } else { String::new() };
+            writeln!(out, "device     {}{times}", alike[0])?;
+        }
         writeln!(out, "queues     {}", self.queues)?;
         writeln!(out, "API calls  {}", self.api_calls)?;
         writeln!(out, "commands   {} ({} with device times)", self.commands, self.commands_timed)?;

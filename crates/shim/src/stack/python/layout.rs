@@ -1,4 +1,4 @@
-//! Where each version of CPython keeps what a stack needs, on 64-bit systems. The numbers are `offsetof` in its headers.
+//! Where each version of CPython keeps what a stack needs, on 64-bit systems. The numbers are from `offsetof`.
 
 use super::lines;
 
@@ -13,12 +13,12 @@ pub const STRING_IS_ASCII: u64 = 0x40;
 pub struct Layout {
     /// The pointers that lead from a `PyThreadState` to its innermost frame.
     pub first_frame: &'static [u64],
-    /// In a frame: `f_back` or `previous`; `f_code` or `f_executable`; and, last, `f_lasti`, `prev_instr` or `instr_ptr`.
+    /// In a frame: `f_back` or `previous`; `f_code` or `f_executable`; and `f_lasti`, `prev_instr` or `instr_ptr`.
     pub caller: usize,
     pub code: usize,
     pub instruction: usize,
     pub position: Position,
-    /// In a code object: `co_firstlineno`; `co_filename`, which `co_name` follows; and, last, `co_lnotab` or `co_linetable`.
+    /// In a code object: `co_firstlineno`; `co_filename`, which `co_name` follows; `co_lnotab` or `co_linetable`.
     pub first_line: usize,
     pub file: usize,
     pub line_table: usize,
