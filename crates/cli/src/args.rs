@@ -64,6 +64,9 @@ pub enum Command {
     },
     /// Print a script that completes these commands
     Completions { shell: clap_complete::Shell },
+    /// Write the manual pages to a folder
+    #[command(hide = true)]
+    Manual { folder: PathBuf },
     /// Be a demo's program
     #[command(hide = true)]
     DemoProgram(DemoProgramArgs),
@@ -76,7 +79,8 @@ pub enum Command {
 pub struct RecordFlags {
     /// The trace to write, or - for the standard output; a file already there becomes FILE.old. %p is the pid,
     /// %q{VAR} a variable, and %% a %
-    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath, value_parser = OsStringValueParser::new().try_map(output_name::expand))]
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(value_parser = OsStringValueParser::new().try_map(output_name::expand))]
     pub output: Option<PathBuf>,
     /// Record the order of commands only, and add no events to get their times
     #[arg(long)]

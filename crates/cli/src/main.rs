@@ -20,7 +20,7 @@ mod window;
 
 use std::io::{self, BufWriter, Write};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
 
 use self::args::{Cli, Command};
@@ -51,6 +51,9 @@ fn run(command: Command) -> Result<i32> {
         Command::Finish { spool, output } => record::finish(&spool, &output)?,
         Command::Demo(args) => demo::demo(&args)?,
         Command::Explain { rule } => check::explain(rule)?,
+        Command::Manual { folder } => std::fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+            .with_context(|| format!("cannot write to {}", folder.display()))?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "clscope", &mut script);

@@ -1,5 +1,6 @@
 //! Set-up, tests and upkeep: `cargo xtask TASK`.
 
+mod dist;
 mod kernels;
 mod packages;
 mod sample;
@@ -15,6 +16,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   demo [ARGS]   install what is missing, build clscope, and run `clscope demo ARGS`
   test [ARGS]   install what is missing, and run `cargo test --workspace ARGS`
   lint          run rustfmt, clippy, cppcheck and shellcheck
+  dist          build two archives, one of them headless, and a Debian package, in target/dist
   kernels -- PROGRAM [ARGS]
                 run a program, and hold the bytes that its kernels change against those that clscope predicts
   sample [FILE] record assets/sample.clscope anew, or make it of a demo's trace";
@@ -32,6 +34,7 @@ fn main() -> Result<()> {
             run(cargo("test --workspace --locked").args(rest))
         }
         Some(("lint", [])) => lint(),
+        Some(("dist", [])) => dist::build(),
         Some(("kernels", [dashes, program @ ..])) if dashes == "--" && !program.is_empty() => kernels::measure(program),
         Some(("sample", rest @ ([] | [_]))) => sample::record(rest.first().map(String::as_str)),
         _ => bail!(USAGE),

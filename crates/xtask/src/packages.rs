@@ -27,6 +27,7 @@ pub const TESTS: &[&str] = &[
     "libvulkan1",
     "mesa-vulkan-drivers",
 ];
+pub const PACKAGING: &[&str] = &["dpkg-dev"];
 pub const LINTERS: &[&str] = &["cppcheck", "shellcheck"];
 
 pub fn install(groups: &[&[&str]]) -> Result<()> {
