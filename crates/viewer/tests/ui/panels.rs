@@ -16,7 +16,8 @@ fn a_finding_shows_both_sides_and_jumps_to_them() {
         "clEnqueueWriteBuffer(upload",
         "clEnqueueNDRangeKernel(compute",
     ]);
-    window.expect(&["WRITE_BUFFER(1) writes bytes 0..786432 of buffer #1", "blur(2) may read bytes 0..1048576"]);
+    window.expect(&["WRITE_BUFFER(1) writes bytes 0..786432 of buffer #1", "blur(2) reads bytes 0..1048576"]);
+    window.expect(&["<program 1>:5", "dst[i] = mix("]);
     window.click("Show on the timeline");
     assert!(window.shows("Details of blur(2)") && !window.shows("blur(10)"));
     window.click("MAP_BUFFER(3) on queue 3");
@@ -35,6 +36,7 @@ fn details_have_arguments_edges_source_and_build_log() {
     window.expect(&["768 KiB", "420 µs", "1.74 GiB/s", "queue order"]);
     window.click("blur(6)");
     window.expect(&["512×512 / 16×16", "radius", "0.5", "wait list", "host wait in clFinish", "frames.c:67  main"]);
+    window.expect(&["reads bytes 0..1048576", "writes bytes 0..1048576"]);
     for section in ["Call arguments", "Kernel source", "Build log"] {
         window.get_by_label(section).click_accesskit();
         window.0.run_steps(8);

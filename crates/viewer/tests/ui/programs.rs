@@ -66,7 +66,7 @@ pub fn frames(bug: Bug, timing: bool) -> Vec<Block> {
 /// A kernel waits for a user event that is never set. The host polls, makes a call that fails, and then blocks.
 pub fn hang() -> Vec<Block> {
     let mut script = Script::new(true);
-    let (queue, buffers) = (script.queue(0), [script.buffer(4096), script.buffer(4096)]);
+    let (queue, buffers) = (script.queue(0), [(); 2].map(|()| script.buffer(FRAME_BYTES)));
     let (blur, gate) = (script.kernel("blur"), script.user_event());
     script.set_arguments(blur, buffers, 1.0);
     launch(&mut script, queue, blur, &[], Some((30, 400)));
@@ -88,7 +88,7 @@ pub fn hang() -> Vec<Block> {
 /// Far more commands than points, in bursts, and one race among them.
 pub fn dense() -> Vec<Block> {
     let mut script = Script::new(true);
-    let (queues, buffers) = ([script.queue(0), script.queue(0)], [script.buffer(64), script.buffer(64)]);
+    let (queues, buffers) = ([script.queue(0), script.queue(0)], [(); 2].map(|()| script.buffer(FRAME_BYTES)));
     let kernels = [script.kernel("blur"), script.kernel("sharpen")];
     kernels.into_iter().for_each(|kernel| script.set_arguments(kernel, buffers, 1.0));
     for burst in 0..4 {

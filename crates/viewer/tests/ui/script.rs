@@ -16,8 +16,8 @@ const RECORDS_PER_BLOCK: usize = 101;
 const KERNEL_SOURCE: &str = "// Filters for one frame.
 
 kernel void blur(global const float *src, global float *dst, float radius) {
-    size_t i = get_global_id(0);
-    dst[i] = mix(src[i], src[i ^ 1], radius);
+    size_t i = get_global_id(1) * get_global_size(0) + get_global_id(0);
+    dst[i] = mix(src[i], src[i - i % 2], radius);
 }
 ";
 
@@ -149,7 +149,7 @@ impl Script {
     pub fn buffer(&mut self, size: u64) -> u64 {
         let id = self.id();
         let memory = Memory { id, object_type: CL_MEM_OBJECT_BUFFER, ..Default::default() };
-        let args = [("flags", Int(CL_MEM_READ_WRITE)), ("size", Int(size))];
+        let args = [("flags", Int(CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR)), ("size", Int(size))];
         self.create(Api::clCreateBuffer, &args, id, Some(Body::Memory(memory.into())))
     }
 
