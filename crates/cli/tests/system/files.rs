@@ -110,3 +110,15 @@ fn a_trace_needs_no_sources_and_their_text_cannot_drive_a_terminal() {
         "{report}"
     );
 }
+
+#[test]
+fn a_trace_of_format_1_opens_whole() {
+    let bench = Bench::new();
+    fs::copy(programs().join("../traces/format-1/sample.clscope"), bench.path(TRACE)).unwrap();
+    let (stats, findings) = (bench.stats(), bench.findings());
+    assert!(stats["complete"] == true && stats["commands_timed"] == 49, "{stats}");
+    assert!(
+        findings.len() == 1 && findings[0]["rule"] == "missing-dependency" && findings[0]["count"] == 12,
+        "{findings:?}"
+    );
+}
