@@ -18,15 +18,26 @@ pub struct Program {
     code: Vec<Code>,
     /// One for each text that the compiler may have seen.
     libraries: Mutex<Option<Result<Vec<Library>, String>>>,
+    prepared: Mutex<Option<(String, Kernel)>>,
 }
 
 impl Program {
     /// More than one unit are linked together.
     pub fn new(code: Vec<Code>) -> Self {
-        Self { code, libraries: Mutex::new(None) }
+        Self { code, libraries: Mutex::new(None), prepared: Mutex::new(None) }
+    }
+
+    /// Does the work of the next [`Program::kernel`] now.
+    pub fn prepare(&self, name: &str) {
+        let kernel = self.kernel(name);
+        *self.prepared.lock().unwrap_or_else(PoisonError::into_inner) = Some((name.to_owned(), kernel));
     }
 
     pub fn kernel(&self, name: &str) -> Kernel {
+        let prepared = self.prepared.lock().unwrap_or_else(PoisonError::into_inner).take();
+        if let Some((_, kernel)) = prepared.filter(|(prepared, _)| prepared == name) {
+            return kernel;
+        }
         let mut libraries = self.libraries.lock().unwrap_or_else(PoisonError::into_inner);
         let mut kernel = Kernel::default();
         let found = libraries.get_or_insert_with(|| link(&self.code)).as_mut().map_err(|cause| cause.clone());

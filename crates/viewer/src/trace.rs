@@ -126,6 +126,9 @@ fn fold(
     trace.loaded_bytes += block.bytes().len() as u64;
     let mut records = 0u32;
     let result = block.for_each_record(scratch, |record| {
+        if let Some(work) = trace.model.slow_part(&record) {
+            MutexGuard::unlocked(trace, work);
+        }
         let Trace { model, timeline, .. } = &mut **trace;
         model.fold(&record, &mut (timeline, &mut *checker));
         records += 1;

@@ -1,7 +1,9 @@
 //! Kernels, their arguments, and what a launch may touch.
 
+use std::sync::Arc;
+
 use clscope_trace::cl::*;
-use clscope_trace::{self as trace, Api, KernelParameter, Origin, Value};
+use clscope_trace::{self as trace, Api, Body, KernelParameter, Origin, Record, Value};
 use smallvec::SmallVec;
 
 use crate::text::printable;
@@ -89,20 +91,43 @@ impl Model {
         }
     }
 
+    /// The analysis that folding a record is about to need. It can take a moment, and needs no model, so a viewer can
+    /// do it while its window goes on drawing.
+    #[inline]
+    pub fn slow_part(&mut self, record: &Record<'_>) -> Option<impl FnOnce() + use<>> {
+        let Body::Enter { api, args, .. } = record.body else { return None };
+        if api != Api::clEnqueueNDRangeKernel as u16 {
+            return None;
+        }
+        let process = self.process(record.origin);
+        let Object::Kernel(kernel) = self.resolve(process, args.iter().nth(1)?.handle())? else { return None };
+        let program = self.unread_program(kernel)?;
+        let name = self.functions[self.kernels[kernel].function].name.clone();
+        Some(move || program.prepare(&name))
+    }
+
     /// Analyses a kernel's code, unless that has been done.
     pub(super) fn read_code(&mut self, kernel: KernelId) {
+        if let Some(program) = self.unread_program(kernel) {
+            let function = &mut self.functions[self.kernels[kernel].function];
+            function.set_code(program.kernel(&function.name));
+        }
+    }
+
+    fn unread_program(&mut self, kernel: KernelId) -> Option<Arc<clscope_access::Program>> {
         let Kernel { function, program, .. } = self.kernels[kernel];
-        let (function, program) = (&mut self.functions[function], program.map(|program| &self.programs[program]));
-        let Some(program) = program.filter(|program| function.code.is_none() && !program.code.is_empty()) else {
-            return;
-        };
+        let program = &self.programs[program.filter(|_| self.functions[function].code.is_none())?];
+        if program.code.is_empty() {
+            return None;
+        }
         let parsed = &mut self.state.parsed_programs;
         let known = parsed.iter().position(|(fingerprint, _)| *fingerprint == program.fingerprint);
         let entry = known.and_then(|at| parsed.remove(at));
-        let entry = entry.unwrap_or_else(|| (program.fingerprint, clscope_access::Program::new(program.code.clone())));
-        function.set_code(entry.1.kernel(&function.name));
-        parsed.push_front(entry);
+        parsed.push_front(
+            entry.unwrap_or_else(|| (program.fingerprint, clscope_access::Program::new(program.code.clone()).into())),
+        );
         parsed.truncate(MAX_PARSED_PROGRAMS);
+        parsed.front().map(|(_, program)| program.clone())
     }
 
     pub(super) fn launch(&self, kernel: KernelId, args: &Args<'_>, accesses: &mut SmallVec<[Access; 2]>) -> Launch {

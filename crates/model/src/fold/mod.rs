@@ -51,7 +51,7 @@ pub(crate) struct State {
     open_maps: FxHashMap<(ProcessId, Option<MemId>, u64), Vec<Arc<Command>>>,
     function_ids: FxHashMap<(String, u64), FunctionId>,
     /// By fingerprint, the last used first.
-    parsed_programs: VecDeque<(u64, clscope_access::Program)>,
+    parsed_programs: VecDeque<(u64, Arc<clscope_access::Program>)>,
     turns: Table<SemaphoreId, semaphores::Turns>,
     /// The events that the enqueue in hand has left for a semaphore to name, and those that it has used up.
     kept_events: Vec<Event>,
