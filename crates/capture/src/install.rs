@@ -41,7 +41,8 @@ pub struct Installed {
 impl Installed {
     /// It goes to the user's cache, where a child that outlives clscope still finds it, or else to a temporary folder.
     pub fn new(shim: &[u8]) -> Result<Self, Error> {
-        let cache = dirs::cache_dir().map(|cache| cache.join(format!("clscope/shim-{:08x}", crc32fast::hash(shim))));
+        let cache =
+            dirs::cache_dir().map(|cache| cache.join("clscope").join(format!("shim-{:08x}", crc32fast::hash(shim))));
         let cached = cache.filter(|folder| is_listable(folder)).and_then(|folder| write_shim(&folder, shim).ok());
         if let Some(library) = cached.filter(|library| os::is_loadable(library)) {
             return Ok(Self { library, temporary: None });

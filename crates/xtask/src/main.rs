@@ -1,10 +1,13 @@
 //! Set-up, tests and upkeep: `cargo xtask TASK`.
 
+mod cross;
 mod dist;
 mod kernels;
 mod packages;
 mod sample;
+mod windows;
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -15,8 +18,11 @@ const USAGE: &str = "usage: cargo xtask TASK
 
   demo [ARGS]   install what is missing, build clscope, and run `clscope demo ARGS`
   test [ARGS]   install what is missing, and run `cargo test --workspace ARGS`
-  lint          run rustfmt, clippy, cppcheck and shellcheck
   dist          build two archives, one of them headless, and a Debian package, in target/dist
+  lint          run rustfmt, clippy, cppcheck and shellcheck; and clippy for Windows and macOS, without the viewer
+  cross         run clippy for Windows and macOS with the viewer, and on the shim for Linux on Arm
+  windows [ARGS]
+                build clscope.exe with `cargo build ARGS`, and test it under Wine
   kernels -- PROGRAM [ARGS]
                 run a program, and hold the bytes that its kernels change against those that clscope predicts
   sample [FILE] record assets/sample.clscope anew, or make it of a demo's trace";
@@ -35,6 +41,8 @@ fn main() -> Result<()> {
         }
         Some(("lint", [])) => lint(),
         Some(("dist", [])) => dist::build(),
+        Some(("cross", [])) => cross::lint_the_rest(),
+        Some(("windows", rest)) => windows::build_and_test(rest),
         Some(("kernels", [dashes, program @ ..])) if dashes == "--" && !program.is_empty() => kernels::measure(program),
         Some(("sample", rest @ ([] | [_]))) => sample::record(rest.first().map(String::as_str)),
         _ => bail!(USAGE),
@@ -46,7 +54,11 @@ fn root() -> &'static Path {
 }
 
 fn cargo(words: &str) -> Command {
-    let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo_at(env::var_os("CARGO").unwrap_or("cargo".into()), words)
+}
+
+fn cargo_at(program: impl AsRef<OsStr>, words: &str) -> Command {
+    let mut command = Command::new(program);
     command.args(words.split(' '));
     // What cargo says of this crate would otherwise reach build scripts, and make the next plain build start over.
     for (name, _) in env::vars_os() {
@@ -68,6 +80,7 @@ fn lint() -> Result<()> {
     run(&mut cargo("fmt --all --check"))?;
     run(&mut cargo("clippy --workspace --all-targets --locked -- -D warnings"))?;
     run(&mut cargo("clippy --package clscope --no-default-features --locked -- -D warnings"))?;
+    cross::lint_headless()?;
     run(Command::new("shellcheck").arg(".ci/run"))?;
     let cppcheck = "--quiet --error-exitcode=1 --enable=warning,portability --inline-suppr --language=c";
     for (folder, macros) in [("crates", &["-DCL_CALLBACK="][..]), ("kernels", &["-Dkernel=", "-Dglobal="])] {

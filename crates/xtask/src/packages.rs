@@ -28,6 +28,8 @@ pub const TESTS: &[&str] = &[
     "mesa-vulkan-drivers",
 ];
 pub const PACKAGING: &[&str] = &["dpkg-dev"];
+/// Wine, a compiler that writes DWARF, and a compiler and a linker that write PDB files.
+pub const WINDOWS: &[&str] = &["wine", "wine64", "gcc-mingw-w64-x86-64-win32", "clang-15", "lld-15"];
 pub const LINTERS: &[&str] = &["cppcheck", "shellcheck"];
 
 pub fn install(groups: &[&[&str]]) -> Result<()> {

@@ -7,7 +7,8 @@ use crate::support::*;
 
 const SKIP: i32 = 77;
 
-fn check_case(name: &str) {
+/// The case has been compiled to `./app`.
+pub fn check_case(bench: &Bench, name: &str, left_out: &[&str]) {
     let source = fs::read_to_string(programs().join("cases").join(name)).unwrap();
     let header = source.lines().map_while(|line| line.strip_prefix("// ")).filter_map(|line| line.split_once(": "));
     let header = header.filter(|(key, _)| key.chars().all(|c| c.is_ascii_lowercase() || c == '_'));
@@ -15,14 +16,13 @@ fn check_case(name: &str) {
     let mut env: Vec<_> = env.iter().filter_map(|(_, setting)| setting.split_once('=')).collect();
     assert!(!variants.is_empty(), "{name} has no variants");
 
-    let bench = Bench::with(&format!("cases/{name}"));
     let needs_more_than_pocl = ["cl_khr_semaphore", "cl_intel_"].iter().any(|extension| source.contains(extension));
     if needs_more_than_pocl && std::env::var_os("OCL_ICD_VENDORS").is_none() {
         bench.compile("extension_driver.c", "driver.so", &["-shared", "-fPIC", "-w"]);
         env.push(("OCL_ICD_VENDORS", "./driver.so"));
     }
-    for (variant, verdict) in variants {
-        let bare = run(bench.command(bench.path("app")).arg(variant).envs(env.clone()));
+    for (variant, verdict) in variants.into_iter().filter(|(variant, _)| !left_out.contains(variant)) {
+        let bare = run(bench.program(bench.path("app")).arg(variant).envs(env.clone()));
         if bare.status == SKIP {
             assert!(std::env::var_os("OCL_ICD_VENDORS").is_some(), "PoCL runs every case: {name} {}", bare.stderr);
             continue;
@@ -58,7 +58,7 @@ fn check_case(name: &str) {
     }
 }
 
-fn check_cases(half: usize) {
+pub fn case_names() -> Vec<String> {
     let mut names: Vec<_> = fs::read_dir(programs().join("cases"))
         .unwrap()
         .map(|entry| entry.unwrap().file_name().into_string().unwrap())
@@ -66,7 +66,15 @@ fn check_cases(half: usize) {
     names.retain(|name| name.ends_with(".c"));
     names.sort();
     assert!(names.len() > 20);
-    names.iter().skip(half).step_by(2).for_each(|name| check_case(name));
+    names
+}
+
+fn check_cases(half: usize) {
+    case_names()
+        .iter()
+        .skip(half)
+        .step_by(2)
+        .for_each(|name| check_case(&Bench::with(&format!("cases/{name}")), name, &[]));
 }
 
 #[test]

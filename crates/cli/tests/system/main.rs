@@ -14,3 +14,4 @@ mod shim;
 mod sites;
 mod support;
 mod ways_in;
+mod wine;

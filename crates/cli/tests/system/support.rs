@@ -16,7 +16,13 @@ pub fn programs() -> PathBuf {
 }
 
 /// A working directory for one test.
-pub struct Bench(TempDir);
+pub struct Bench(TempDir, System);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum System {
+    Linux,
+    Wine,
+}
 
 pub struct Ran {
     /// As a shell gives it.
@@ -27,7 +33,13 @@ pub struct Ran {
 
 impl Bench {
     pub fn new() -> Self {
-        Self(tempfile::Builder::new().prefix("clscope test: é ").tempdir().unwrap())
+        Self::on(System::Linux)
+    }
+
+    pub fn on(system: System) -> Self {
+        // Windows allows no colon in a name.
+        let prefix = if system == System::Wine { "clscope test é " } else { "clscope test: é " };
+        Self(tempfile::Builder::new().prefix(prefix).tempdir().unwrap(), system)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -58,9 +70,22 @@ impl Bench {
         command
     }
 
+    /// A program that was built for the bench's system.
+    pub fn program(&self, path: impl AsRef<OsStr>) -> Command {
+        if self.1 == System::Linux {
+            return self.command(path);
+        }
+        let mut command = self.command("wine");
+        command.arg(Path::new(&path).with_extension("exe")).env("LC_ALL", "C.UTF-8");
+        command
+    }
+
     /// The arguments are split at spaces.
     pub fn clscope(&self, args: &str) -> Command {
-        let mut command = self.command(env!("CARGO_BIN_EXE_clscope"));
+        let mut command = self.program(match self.1 {
+            System::Linux => env!("CARGO_BIN_EXE_clscope").into(),
+            System::Wine => std::env::var_os("CLSCOPE_EXE").expect("`cargo xtask windows` builds it"),
+        });
         command.args(args.split_whitespace());
         command
     }

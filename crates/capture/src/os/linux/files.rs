@@ -33,6 +33,12 @@ pub fn make_private<'a, 'p, 's>(folder: &'a mut Builder<'p, 's>) -> &'a mut Buil
 }
 
 /// The dynamic linker cannot map a library from a file system that is mounted noexec.
+#[cfg(target_os = "linux")]
 pub fn is_loadable(library: &Path) -> bool {
     !rustix::fs::statvfs(library).is_ok_and(|mount| mount.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn is_loadable(_: &Path) -> bool {
+    false
 }
