@@ -91,12 +91,15 @@ fn stage(target: &Path, tree: &Path, features: &str) -> Result<()> {
 }
 
 fn package(work: &Path, tree: &Path, dist: &Path) -> Result<()> {
-    // The library inside the binary has needs of its own. dpkg-shlibdeps runs only beside a control file.
+    // The library inside the binary has needs of its own. dpkg-shlibdeps wants a source package's
+    // control file, and each file in a tree that has a DEBIAN folder.
     output(Command::new(tree.join("bin/clscope")).arg("shim").arg(work))?;
     put(&work.join("debian/control"), "")?;
+    fs::create_dir(work.join("DEBIAN"))?;
     let linked = output(
         Command::new("dpkg-shlibdeps")
-            .args(["-O", "--warnings=0", "libOpenCL.so.1"])
+            .args(["-O", "--warnings=0"])
+            .arg(work.join("libOpenCL.so.1"))
             .arg(tree.join("bin/clscope"))
             .current_dir(work),
     )?;
