@@ -9,9 +9,15 @@ use object::{Object, ReadCache};
 /// More folders that are laid out like the system's.
 const FOLDERS_VARIABLE: &str = "CLSCOPE_DEBUG_DIRS";
 const SYSTEM_FOLDER: &str = "/usr/lib/debug";
+/// They are in nearly every stack and are never a call's site, and their debug files take a while to unpack.
+const RUNTIME_MODULES: [&str; 3] = ["libc.so", "ld-linux", "libstdc++.so"];
 
 /// The file that holds what was stripped from the module at `path`, by its build id or its `.gnu_debuglink`.
 pub fn separate<'a>(path: &Path, module: &impl Object<'a>) -> Option<PathBuf> {
+    let name = path.file_name()?.to_string_lossy();
+    if RUNTIME_MODULES.iter().any(|runtime| name.starts_with(runtime)) {
+        return None;
+    }
     let build_id = module.build_id().ok().flatten().unwrap_or_default();
     by_build_id(build_id).or_else(|| {
         let (name, checksum) = module.gnu_debuglink().ok()??;
