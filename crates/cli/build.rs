@@ -7,7 +7,8 @@ use std::{env, fs};
 fn main() {
     let variable = |name| env::var_os(name).unwrap_or_else(|| panic!("cargo sets {name}"));
     let (out, target) = (PathBuf::from(variable("OUT_DIR")), variable("TARGET"));
-    let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    // It is relative to this package, since cargo reuses a built script for a checkout that has moved.
+    let workspace = Path::new("../..");
     for input in ["crates/shim", "crates/trace", "Cargo.toml"] {
         println!("cargo::rerun-if-changed={}", workspace.join(input).display());
     }
