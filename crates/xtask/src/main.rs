@@ -79,7 +79,7 @@ fn lint() -> Result<()> {
     packages::install(&[packages::LINTERS])?;
     run(&mut cargo("fmt --all --check"))?;
     run(&mut cargo("clippy --workspace --all-targets --locked -- -D warnings"))?;
-    run(&mut cargo("clippy --package clscope --no-default-features --locked -- -D warnings"))?;
+    // This is also what lints the build with no window.
     cross::lint_headless()?;
     run(Command::new("shellcheck").arg(".ci/run"))?;
     let cppcheck = "--quiet --error-exitcode=1 --enable=warning,portability --inline-suppr --language=c";
