@@ -22,10 +22,10 @@ const MACOS: &str = "--target aarch64-apple-darwin";
 
 pub struct Toolchain(PathBuf);
 
-/// What is quick enough for every change: all but the viewer.
+/// What is quick enough for every change: Windows, with all but the viewer.
 pub fn lint_headless() -> Result<()> {
     let packages = "--package clscope --package clscope-shim --no-default-features";
-    run(&mut Toolchain::install()?.cargo(&format!("clippy {packages} {WINDOWS} {MACOS} --locked -- -D warnings"))?)
+    run(&mut Toolchain::install()?.cargo(&format!("clippy {packages} {WINDOWS} --locked -- -D warnings"))?)
 }
 
 pub fn lint_the_rest() -> Result<()> {

@@ -19,7 +19,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   demo [ARGS]   install what is missing, build clscope, and run `clscope demo ARGS`
   test [ARGS]   install what is missing, and run `cargo test --workspace ARGS`
   dist          build two archives, one of them headless, and a Debian package, in target/dist
-  lint          run rustfmt, clippy, cppcheck and shellcheck; and clippy for Windows and macOS, without the viewer
+  lint          run rustfmt, clippy, cppcheck and shellcheck; and clippy for Windows, without the viewer
   cross         run clippy for Windows and macOS with the viewer, and on the shim for Linux on Arm
   windows [ARGS]
                 build clscope.exe with `cargo build ARGS`, and test it under Wine
