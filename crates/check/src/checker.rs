@@ -1,19 +1,22 @@
 //! Drives the order and the rules from a model's calls.
 
 use clscope_model::{Action, Call, Command, Event, Model, Object, Observer, Progress, Time, text};
+use clscope_time::Analyst;
 use clscope_trace::cl::{CL_COMPLETE, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, CL_SUCCESS};
 
 use crate::activity::Activity;
 use crate::collector::Collector;
 use crate::history::{History, MAX_KEPT};
 use crate::order::{Order, Placed, Witness};
-use crate::rules::{Context, Detector, Rules};
+use crate::rules::{Context, Detector, Rules, stalls};
 use crate::sequencer::{Brief, Sequencer, Step};
 use crate::{Finding, Postmortem};
 
 /// Checks a trace as it is folded.
 #[derive(Default)]
 pub struct Checker {
+    /// The advice on time rests on it.
+    pub analyst: Analyst,
     sequencer: Sequencer,
     order: Order,
     activity: Activity,
@@ -26,17 +29,20 @@ pub struct Checker {
 impl Observer for Checker {
     fn entered(&mut self, model: &Model, call: &Call) {
         self.with_rules(model, |rules, context| rules.entered(context, call));
+        self.analyst.entered(model, call);
         self.sequencer.entered(model, call);
         self.advance(model, model.now);
     }
 
     fn returned(&mut self, model: &Model, call: &Call) {
         self.with_rules(model, |rules, context| rules.returned(context, call));
+        self.analyst.returned(model, call);
         self.sequencer.returned(call);
         self.advance(model, model.now);
     }
 
     fn progressed(&mut self, model: &Model, command: &Command, progress: Progress) {
+        self.analyst.progressed(model, command, progress);
         if let Progress::Status(status @ ..0) = progress {
             self.with_rules(model, |rules, context| rules.command_failed(context, command, status));
             self.sequencer.push(Step::CommandFailed(command.id));
@@ -44,10 +50,12 @@ impl Observer for Checker {
     }
 
     fn forgotten(&mut self, event: Event) {
+        self.analyst.forgotten(event);
         self.sequencer.push(Step::Forgotten(event));
     }
 
     fn ticked(&mut self, model: &Model) {
+        self.analyst.ticked(model);
         self.advance(model, model.now);
     }
 }
@@ -56,13 +64,14 @@ impl Checker {
     /// No more of the trace will come.
     pub fn finish(&mut self, model: &Model) {
         self.advance(model, Time::MAX);
+        self.analyst.finish(model);
         self.is_finished = true;
         self.collector.revision += 1;
     }
 
     /// Changes whenever the findings may have.
     pub fn revision(&self) -> u64 {
-        self.collector.revision
+        self.collector.revision + self.analyst.revision()
     }
 
     /// The findings so far, the most serious first.
@@ -70,6 +79,7 @@ impl Checker {
         let mut collector = self.collector.clone();
         let context = &mut Context { model, order: &self.order, activity: &self.activity, findings: &mut collector };
         self.rules.conclude(context, self.is_finished);
+        self.analyst.stalls().iter().for_each(|stall| stalls::report(context, stall));
         collector.into_findings()
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clscope_model::{CallId, CallRef, Command, FunctionId, MemId, Model, Object, SiteId, StackId, text};
+use clscope_model::{CallId, CallRef, Command, FunctionId, MemId, Model, Object, SiteId, StackId, Time, text};
 use clscope_trace::Api;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -44,6 +44,7 @@ pub struct Sighting {
     count: u64,
     mem: Option<MemId>,
     occurrence: Option<Occurrence>,
+    stake_ns: Option<Time>,
 }
 
 impl Sighting {
@@ -58,6 +59,7 @@ impl Sighting {
             count: 1,
             mem: None,
             occurrence: None,
+            stake_ns: None,
         }
     }
 
@@ -103,6 +105,10 @@ impl Sighting {
         Self { certainty: if is_certain { self.certainty } else { Certainty::Possible }, ..self }
     }
 
+    pub fn costing(self, stake_ns: Time) -> Self {
+        Self { stake_ns: Some(stake_ns), ..self }
+    }
+
     pub fn times(self, count: u64) -> Self {
         Self { count, ..self }
     }
@@ -140,7 +146,7 @@ pub struct Collector {
 
 impl Collector {
     pub fn add(&mut self, model: &Model, sighting: Sighting, describe: impl FnOnce() -> Wording) {
-        let Sighting { rule, places: (a, b), stacks, trigger, certainty, count, mem, occurrence } = sighting;
+        let Sighting { rule, places: (a, b), stacks, trigger, certainty, count, mem, occurrence, stake_ns } = sighting;
         // In a loop two commands race in both directions, and that is still one cause.
         let [later, earlier] = stacks.map(|stack| model.sites.path(stack).iter().rev().copied());
         let fork = later.zip(earlier).find(|(later, earlier)| later != earlier).unzip();
@@ -167,7 +173,8 @@ impl Collector {
                 Some(old) => (old.first, old.last, old.finding.count, old.finding.occurrences),
                 None => (trigger, CallId(u64::MAX), 0, Vec::new()),
             };
-            let finding = Finding { rule, severity, certainty, count, message, fix, notes, sites, mem, occurrences };
+            let finding =
+                Finding { rule, severity, certainty, count, message, fix, notes, sites, mem, occurrences, stake_ns };
             self.findings.insert(key, Collected { first, last, finding, racers });
         }
 

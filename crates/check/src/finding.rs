@@ -1,6 +1,6 @@
 //! What a check reports.
 
-use clscope_model::{Access, CallRef, CommandId, FunctionId, Line, MemId, Model};
+use clscope_model::{Access, CallRef, CommandId, FunctionId, Line, MemId, Model, Time};
 
 use crate::Rule;
 
@@ -36,6 +36,8 @@ pub struct Finding {
     pub mem: Option<MemId>,
     /// The commands of the first [`Finding::KEPT_OCCURRENCES`] repeats.
     pub occurrences: Vec<Occurrence>,
+    /// For advice on time: the most that following it could win.
+    pub stake_ns: Option<Time>,
 }
 
 impl Finding {

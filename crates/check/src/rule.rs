@@ -56,6 +56,9 @@ rules! {
     AliasedHostPtr "aliased-host-ptr" Warning,
     BlockingInCallback "blocking-in-callback" Warning,
     Leak "leak" Advice,
+    LateSubmit "late-submit" Advice,
+    BlockingFlush "blocking-flush" Advice,
+    NeedlessWait "needless-wait" Advice,
 }
 
 impl Rule {

@@ -11,6 +11,8 @@ use crate::Time;
 const DRIFT: i128 = 5000;
 /// Drivers stamp QUEUED early in a call, however long the call then blocks.
 const USUAL_STAMP_DELAY_NS: i128 = 5000;
+/// Keeps one wild stamp from counting for more than a second.
+const MAX_DOUBT_NS: i128 = 1_000_000_000;
 
 /// A command's times on the host's clock. They are in order, whatever the driver said.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,6 +34,8 @@ pub(crate) fn are_placeholders(stamps: [u64; 4]) -> bool {
 #[derive(Default)]
 pub(crate) struct DeviceClock {
     fit: Option<Fit>,
+    /// The sum of how far each command's place could be off, and how many there were.
+    doubt: (Time, Time),
 }
 
 #[derive(Clone, Copy)]
@@ -45,6 +49,13 @@ struct Fit {
 /// The last command placed on a queue: its END stamp, and where that fell.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct QueueEnd(Option<(u64, Time)>);
+
+impl crate::Model {
+    /// How far a device's times may be off on the host's clock, on average. It is 0 until one has come.
+    pub fn clock_uncertainty_ns(&self, device: crate::DeviceId) -> Time {
+        self.state.clocks.get(device).and_then(|clock| clock.doubt.0.checked_div(clock.doubt.1)).unwrap_or(0)
+    }
+}
 
 impl DeviceClock {
     pub fn place(
@@ -82,6 +93,10 @@ impl DeviceClock {
             let (low, high) = if both_low <= both_high { (both_low, both_high) } else { (low, high) };
             Fit { offset: old.offset.clamp(low, high), low, high, at }
         });
+        // Bounds that have moved the offset show that the earlier ones were that far out.
+        let moved = self.fit.map_or(0, |old| (fit.offset - old.offset).abs());
+        let doubt = (fit.offset - fit.low).max(fit.high - fit.offset).max(moved).clamp(1, MAX_DOUBT_NS) as Time;
+        self.doubt = (self.doubt.0.saturating_add(doubt), self.doubt.1 + 1);
         self.fit = Some(fit);
         fit.offset
     }

@@ -24,6 +24,8 @@ struct Finding<'a> {
     severity: &'static str,
     certainty: &'static str,
     count: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stake_ns: Option<i64>,
     message: &'a str,
     fix: &'a str,
     notes: &'a [String],
@@ -104,6 +106,7 @@ pub fn write(out: &mut impl Write, verdict: &Verdict) -> io::Result<()> {
         severity: finding.severity.name(),
         certainty: finding.certainty.name(),
         count: finding.count,
+        stake_ns: finding.stake_ns,
         message: &finding.message,
         fix: &finding.fix,
         notes: &finding.notes,

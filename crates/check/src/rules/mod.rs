@@ -19,6 +19,7 @@ mod overlapping_maps;
 mod polled_not_waited;
 mod races;
 mod shared_kernel_args;
+pub mod stalls;
 mod uninitialized_read;
 mod unwaited_transfer;
 mod use_after_release;

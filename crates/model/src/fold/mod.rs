@@ -56,7 +56,7 @@ pub(crate) struct State {
     /// The events that the enqueue in hand has left for a semaphore to name, and those that it has used up.
     kept_events: Vec<Event>,
     spent_events: Vec<Event>,
-    clocks: Table<DeviceId, DeviceClock>,
+    pub clocks: Table<DeviceId, DeviceClock>,
     queue_ends: Table<QueueId, QueueEnd>,
     scratch: Vec<u8>,
 }

@@ -55,6 +55,11 @@ impl Calls {
         self.entered.is_empty()
     }
 
+    /// How many calls began before `time`.
+    pub fn count_before(&self, time: Time) -> usize {
+        self.entered.partition_point(|entered| entered < time)
+    }
+
     pub fn get(&self, id: CallId) -> Option<CallRow> {
         let index = id.index();
         (index < self.len()).then(|| CallRow {

@@ -129,13 +129,18 @@ impl Timeline {
         let mut blockers: Vec<_> =
             edges.filter(|edge| !self.is_complete(edge.event, time)).map(Blocker::Dependency).collect();
         if blockers.is_empty() {
-            let flushes = &self.tracks.queues[command.queue].flushes;
-            let next_flush = flushes.partition_point(|flush| flush < command.phases.queued);
-            let is_flushed =
-                stage == Stage::Submitted || (next_flush < flushes.len() && flushes.get(next_flush) <= time);
+            let flush = self.first_flush(command.queue, command.phases.queued);
+            let is_flushed = stage == Stage::Submitted || flush.is_some_and(|flush| flush <= time);
             blockers.push(if is_flushed { Blocker::Device } else { Blocker::Flush });
         }
         blockers
+    }
+
+    /// When the program first flushed a queue, by any means, from `since` on.
+    pub fn first_flush(&self, queue: QueueId, since: Time) -> Option<Time> {
+        let flushes = &self.tracks.queues[queue].flushes;
+        let next = flushes.partition_point(|flush| flush < since);
+        (next < flushes.len()).then(|| flushes.get(next))
     }
 
     pub fn is_complete(&self, event: Event, time: Time) -> bool {

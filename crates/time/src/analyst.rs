@@ -1,0 +1,230 @@
+//! Drives the ledgers, the stalls and the estimates from a model's calls.
+
+use clscope_model::*;
+
+use crate::estimate::Simulation;
+use crate::graph::Graph;
+use crate::ledger::Ledger;
+use crate::needs::{Need, Needs};
+use crate::stalls::Stalls;
+use crate::steps::{Awaited, Enqueue, Made, NOTABLE_CALL_NS, Step, Steps};
+use crate::{Account, Estimate, Host, Piece, Remedy, Stall};
+
+/// Accounts for a trace's time as it is folded. Its results lag behind the oldest command that has not ended.
+#[derive(Default)]
+pub struct Analyst {
+    keeps_pieces: bool,
+    steps: Steps,
+    graph: Graph,
+    needs: Needs,
+    stalls: Stalls,
+    simulation: Simulation,
+    ledgers: Table<DeviceId, Ledger>,
+    hosts: Table<ProcessId, HostState>,
+    first_enqueue: Option<Time>,
+    revision: u64,
+}
+
+#[derive(Default)]
+struct HostState {
+    devices: Vec<DeviceId>,
+    last_site: Option<SiteId>,
+    /// The long call that returns last.
+    call: Option<Made>,
+}
+
+impl Observer for Analyst {
+    fn entered(&mut self, model: &Model, call: &Call) {
+        if model.processes[call.process].timing {
+            self.steps.entered(model, call);
+        }
+    }
+
+    fn returned(&mut self, model: &Model, call: &Call) {
+        if model.processes[call.process].timing {
+            self.steps.returned(call, model.now);
+            self.advance(model, false);
+        }
+    }
+
+    fn progressed(&mut self, model: &Model, command: &Command, progress: Progress) {
+        self.steps.progressed(command, progress, model.now);
+    }
+
+    fn forgotten(&mut self, event: Event) {
+        if !self.ledgers.is_empty() {
+            self.steps.forgotten(event);
+        }
+    }
+
+    fn ticked(&mut self, model: &Model) {
+        self.advance(model, false);
+    }
+}
+
+impl Analyst {
+    /// One that also gives [`Analyst::take_pieces`].
+    pub fn with_pieces() -> Self {
+        Self { keeps_pieces: true, ..Self::default() }
+    }
+
+    /// No more of the trace will come.
+    pub fn finish(&mut self, model: &Model) {
+        self.advance(model, true);
+        for (id, _) in model.devices.iter().take(self.ledgers.len()) {
+            let in_flight = model.calls_in_flight().filter(|call| call.process == model.devices[id].process);
+            let stuck = in_flight.map(|call| Made { call: call.at, returned: model.now }).next();
+            let ledger = &mut self.ledgers[id];
+            if let Some(Made { call, returned }) = self.hosts[model.devices[id].process].call.or(stuck) {
+                ledger.sweep(returned, Host::Call(call.api, call.site));
+            }
+            ledger.sweep(model.now, stuck.map_or(Host::Exit, |made| Host::Call(made.call.api, made.call.site)));
+            ledger.end_gap();
+        }
+        if let Some(last) = model.calls_in_flight().last() {
+            self.stalls.reached(model, &last.at, &self.ledgers);
+        }
+    }
+
+    /// Changes whenever the results may have.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    /// One for each device that had commands, in a process whose device times were collected.
+    pub fn accounts(&self) -> Vec<Account> {
+        self.ledgers.iter().filter(|(_, ledger)| ledger.is_used).map(|(id, ledger)| ledger.account(id)).collect()
+    }
+
+    /// Those that are worth advice, the costliest first.
+    pub fn stalls(&self) -> Vec<Stall> {
+        let last_end = self.ledgers.iter().map(|(_, ledger)| ledger.last_end).max();
+        let active_ns = last_end.zip(self.first_enqueue).map_or(0, |(end, start)| end - start);
+        self.stalls.notable(active_ns, self.uncertainty_ns())
+    }
+
+    /// Empty if no command has device times.
+    pub fn estimates(&self, model: &Model) -> Vec<Estimate> {
+        let is_timed = model.devices.iter().any(|(id, _)| model.clock_uncertainty_ns(id) > 0);
+        if is_timed { self.simulation.estimates(model.now, self.uncertainty_ns()) } else { Vec::new() }
+    }
+
+    /// Hands over each device's time since the last call, in order and with no holes.
+    pub fn take_pieces(&mut self, mut take: impl FnMut(DeviceId, Piece)) {
+        for id in (0..self.ledgers.len()).map(DeviceId::from_index) {
+            self.ledgers[id].pieces.iter_mut().flat_map(|pieces| pieces.drain(..)).for_each(|piece| take(id, piece));
+        }
+    }
+
+    fn uncertainty_ns(&self) -> Time {
+        self.ledgers.iter().map(|(_, ledger)| ledger.uncertainty_ns).max().unwrap_or(0)
+    }
+
+    #[inline]
+    fn advance(&mut self, model: &Model, is_finished: bool) {
+        while let Some(step) = self.steps.pop(model, is_finished) {
+            self.take(model, step, is_finished);
+        }
+    }
+
+    fn take(&mut self, model: &Model, step: Step, is_finished: bool) {
+        self.revision += 1;
+        match step {
+            Step::Enqueue(enqueue) => self.enqueue(model, &enqueue, is_finished),
+            Step::Wait(made, awaited) => self.wait(model, made, &awaited),
+            Step::Flush(made, queue) => {
+                self.reach(model, made);
+                if self.stalls.flushed(made, queue, model.clock_uncertainty_ns(model.queues[queue].device)) {
+                    let work = self.graph.awaited(model, &Awaited::Queue(queue));
+                    self.simulation.wait(model, made, &work, Some(Remedy::SubmitAtOnce));
+                }
+            }
+            Step::Call(made) => self.reach(model, made),
+            Step::Inspect(made, event) => {
+                let reach = self.graph.of_events(&[event]);
+                if reach.ended <= made.returned && !self.needs.is_known(&reach.prefix) {
+                    self.keep_waits(reach.last_queue);
+                    self.simulation.wait(model, made, &reach, None);
+                }
+            }
+            Step::Straggler(queue) => {
+                let ledger = &mut self.ledgers[model.queues[queue].device];
+                ledger.stragglers = ledger.stragglers.saturating_sub(1);
+            }
+            Step::Forgotten(event) => {
+                self.graph.forget(event);
+                if let Event::User(_) = event {
+                    self.steps.settings.remove(&event);
+                }
+            }
+            Step::InFlight(_) | Step::Nothing => {}
+        }
+    }
+
+    /// Sweeps a process's devices up to the entry of a call.
+    fn reach(&mut self, model: &Model, made @ Made { call, returned }: Made) {
+        for (id, device) in model.devices.iter().skip(self.ledgers.len()) {
+            let ledger = self.ledgers.entry(id);
+            ledger.pieces = self.keeps_pieces.then(Vec::new);
+            ledger.sweep(call.entered, Host::StartUp);
+            self.hosts.entry(device.process).devices.push(id);
+        }
+        let host = self.hosts.entry(model.threads[call.thread].process);
+        for &device in &host.devices {
+            let ledger = &mut self.ledgers[device];
+            if let Some(long) = host.call {
+                ledger.sweep(long.returned.min(call.entered), Host::Call(long.call.api, long.call.site));
+            }
+            ledger.sweep(call.entered, Host::Between(host.last_site, call.site));
+        }
+        host.call.take_if(|long| long.returned <= call.entered);
+        if returned - call.entered >= NOTABLE_CALL_NS && host.call.is_none_or(|long| long.returned < returned) {
+            host.call = Some(made);
+        }
+        host.last_site = call.site.or(host.last_site);
+        self.stalls.reached(model, &call, &self.ledgers);
+    }
+
+    fn enqueue(&mut self, model: &Model, enqueue: &Enqueue, is_finished: bool) {
+        let command = &enqueue.command;
+        self.reach(model, Made { call: command.call, returned: enqueue.returned });
+        self.first_enqueue.get_or_insert(command.call.entered);
+        let life = self.graph.life(model, enqueue, &self.steps.settings);
+        let conflicts = self.needs.conflicts(model, &life);
+        self.keep_waits(conflicts.queues);
+
+        let ledger = &mut self.ledgers[life.device];
+        ledger.uncertainty_ns = model.clock_uncertainty_ns(life.device);
+        ledger.add(&life, enqueue.ended_by.is_none() && !is_finished);
+        self.stalls.enqueued(&life, enqueue.flush, ledger);
+        let simulated = self.simulation.enqueue(model, &life, conflicts.simulated);
+        self.needs.add(model, &life, simulated);
+        self.graph.add(model, life, simulated);
+    }
+
+    fn keep_waits(&mut self, queues: impl IntoIterator<Item = QueueId>) {
+        for covered in queues.into_iter().filter_map(|queue| self.stalls.keep_wait(queue)) {
+            self.needs.keep(&covered);
+        }
+    }
+
+    fn wait(&mut self, model: &Model, made: Made, awaited: &Awaited) {
+        self.reach(model, made);
+        self.stalls.host_stopped(&made.call);
+        let reach = self.graph.awaited(model, awaited);
+        let device = reach.last_queue.map(|queue| model.queues[queue].device);
+        let has_unseen_commands = model.processes[model.threads[made.call.thread].process].may_write_unseen();
+        let need = if has_unseen_commands { Need::Host } else { self.needs.of_wait(model, awaited, &reach.prefix) };
+        match (need, device) {
+            (Need::None, Some(device)) => self.stalls.dropped_wait(made, &reach, device, &self.ledgers[device]),
+            (Need::None, None) => {}
+            _ => self.stalls.needed_wait(made, device),
+        }
+        let gone_with = match need {
+            Need::None => Some(Remedy::DropNeedlessWaits),
+            Need::Transfers => Some(Remedy::OverlapTransfers),
+            Need::Host => None,
+        };
+        self.simulation.wait(model, made, &reach, gone_with);
+    }
+}

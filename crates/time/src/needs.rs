@@ -1,0 +1,172 @@
+//! Which of the host's waits the program needs. Where that cannot be told, it needs them.
+//!
+//! A wait is needed at once if it covers a command that uses memory which the host can touch. Otherwise it is dropped,
+//! and is needed after all if a later command conflicts with one that only dropped waits have covered.
+
+use std::ops::{Range, RangeInclusive};
+
+use clscope_model::*;
+use smallvec::SmallVec;
+
+use crate::estimate::Times;
+use crate::graph::{Life, Prefix};
+use crate::steps::Awaited;
+
+/// A smaller read is taken to be a flag or a sum, which decides what the host does next.
+const MIN_BULK_BYTES: u64 = 64 << 10;
+/// The uses that are kept for one object, at two for each queue.
+const MAX_USES: usize = 32;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Need {
+    None,
+    /// Only for transfers that a second set of buffers would let run on.
+    Transfers,
+    Host,
+}
+
+#[derive(Default)]
+pub struct Needs {
+    queues: Table<QueueId, Queue>,
+    uses: Table<MemId, SmallVec<[Use; 2]>>,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// The commands with lower numbers are covered by waits that stay.
+    known_below: u64,
+    /// Bounds on the later commands that the host must wait for, by their need.
+    loans: [Option<RangeInclusive<CommandId>>; 2],
+}
+
+/// The latest read or write of an object on a queue, which stands for the earlier ones.
+struct Use {
+    queue: QueueId,
+    writes: bool,
+    extent: Range<u64>,
+    command: CommandId,
+    ended: Time,
+    simulated: Times,
+}
+
+/// What a command conflicts with, although only the host's waits put it before the command.
+#[derive(Default)]
+pub struct Conflicts {
+    pub queues: SmallVec<[QueueId; 2]>,
+    pub simulated: Times,
+}
+
+fn need_of(model: &Model, command: &Command) -> Need {
+    let is_shared = |mem: &Mem| mem.kind == MemKind::Svm || mem.external || mem.host_range().is_some();
+    let mut mems = command.accesses.iter().filter_map(|access| access.target.mem());
+    let host = command.accesses.iter().find(|access| access.target == Target::Host);
+    let is_system_pointer = |argument: &Argument| matches!(argument, Argument::Pointer(_, None));
+    match &command.operation {
+        _ if command.timing.get().is_none() && !matches!(command.operation, Operation::Barrier) => Need::Host,
+        _ if mems.any(|mem| is_shared(&model.mems[model.mems[mem].root])) => Need::Host,
+        &Operation::Transfer { bytes } => match host {
+            Some(access) if access.mode.writes() && bytes < MIN_BULK_BYTES => Need::Host,
+            Some(_) => Need::Transfers,
+            None => Need::None,
+        },
+        Operation::Launch(launch) if launch.arguments.iter().any(is_system_pointer) => Need::Host,
+        // Running a command buffer again while it is pending takes a flag that few runtimes have.
+        Operation::Replay(_) => Need::Host,
+        Operation::Launch(_) | Operation::Unmap(_) | Operation::Marker | Operation::Barrier | Operation::Migrate => {
+            Need::None
+        }
+        _ => Need::Host,
+    }
+}
+
+impl Needs {
+    pub fn conflicts(&mut self, model: &Model, life: &Life<'_>) -> Conflicts {
+        let mut conflicts = Conflicts::default();
+        for (mem, access) in objects(model, life.command) {
+            let extent = mem.extent().span();
+            for earlier in self.uses.entry(mem.root).iter() {
+                if (earlier.writes || access.mode.writes())
+                    && (earlier.extent.start < extent.end && extent.start < earlier.extent.end)
+                    && !life.before.prefix.holds(earlier.queue, earlier.command)
+                    && earlier.command.0 >= self.queues[earlier.queue].known_below
+                {
+                    conflicts.queues.push(earlier.queue);
+                    if earlier.ended <= life.command.call.entered {
+                        conflicts.simulated = conflicts.simulated.max(earlier.simulated);
+                    }
+                }
+            }
+        }
+        conflicts
+    }
+
+    pub fn add(&mut self, model: &Model, life: &Life<'_>, simulated: Times) {
+        let Command { id, queue, .. } = **life.command;
+        self.queues.entry(queue).lend(id, need_of(model, life.command));
+        for (mem, access) in objects(model, life.command) {
+            let (uses, writes, mut extent) = (self.uses.entry(mem.root), access.mode.writes(), mem.extent().span());
+            if let Some(index) = uses.iter().position(|old| (old.queue, old.writes) == (queue, writes)) {
+                let old = uses.remove(index);
+                if old.command.0 >= self.queues[queue].known_below {
+                    extent = extent.start.min(old.extent.start)..extent.end.max(old.extent.end);
+                }
+            } else if uses.len() == MAX_USES {
+                let old = uses.remove(0);
+                self.queues[old.queue].lend(old.command, Need::Host);
+            }
+            uses.push(Use { queue, writes, extent, command: id, ended: life.ended, simulated });
+        }
+    }
+
+    pub fn of_wait(&mut self, model: &Model, awaited: &Awaited, covered: &Prefix) -> Need {
+        let own = match awaited {
+            Awaited::Blocking(command) => need_of(model, command).max(Need::Transfers),
+            Awaited::Watched(_) => Need::Host,
+            _ if covered.is_exact() => Need::None,
+            _ => Need::Host,
+        };
+        let loans = covered.ends.iter().map(|&(queue, end)| self.queues.entry(queue).need_up_to(end));
+        let need = loans.fold(own, Need::max);
+        if need != Need::None {
+            self.keep(covered);
+        }
+        need
+    }
+
+    /// A wait for these commands stays.
+    pub fn keep(&mut self, covered: &Prefix) {
+        for &(queue, end) in &covered.ends {
+            let queue = self.queues.entry(queue);
+            queue.known_below = queue.known_below.max(end.0 + 1);
+            for loans in &mut queue.loans {
+                let left = loans.take().map(|loans| CommandId(queue.known_below).max(*loans.start())..=*loans.end());
+                *loans = left.filter(|loans| !loans.is_empty());
+            }
+        }
+    }
+
+    pub fn is_known(&self, covered: &Prefix) -> bool {
+        covered.is_exact() && covered.ends.iter().all(|&(queue, end)| end.0 < self.queues[queue].known_below)
+    }
+}
+
+impl Queue {
+    fn lend(&mut self, command: CommandId, need: Need) {
+        if let Some(loans) = (need as usize).checked_sub(1).map(|index| &mut self.loans[index]) {
+            let (first, last) = loans.take().map_or((command, command), RangeInclusive::into_inner);
+            *loans = Some(first.min(command)..=last.max(command));
+        }
+    }
+
+    fn need_up_to(&self, end: CommandId) -> Need {
+        match self.loans.each_ref().map(|loans| loans.as_ref().is_some_and(|loans| *loans.start() <= end)) {
+            [_, true] => Need::Host,
+            [true, _] => Need::Transfers,
+            _ => Need::None,
+        }
+    }
+}
+
+fn objects<'a>(model: &'a Model, command: &'a Command) -> impl Iterator<Item = (&'a Mem, &'a Access)> {
+    command.accesses.iter().filter_map(|access| Some((&model.mems[access.target.mem()?], access)))
+}

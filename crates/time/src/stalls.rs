@@ -1,0 +1,246 @@
+//! Adds up, by call site, the time that late submits, blocking flushes and needless waits put at stake.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use clscope_model::*;
+use rustc_hash::FxHashMap;
+
+use crate::graph::{Life, Prefix, Reach};
+use crate::ledger::Ledger;
+use crate::steps::{Made, NOTABLE_CALL_NS};
+
+/// A stall is worth advice if it puts this much at stake, and this share of the time in which commands were in play.
+const MIN_STAKE_NS: Time = 5_000_000;
+const MIN_STAKE_PERCENT: Time = 2;
+/// A flush blocks if its work takes up this much of it. A site's flushes block if this many of them do, so that a
+/// thread which lost its core during one flush proves nothing.
+const BLOCKING_PERCENT: Time = 75;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum StallKind {
+    LateSubmit,
+    BlockingFlush,
+    NeedlessWait,
+}
+
+#[derive(Clone, Debug)]
+pub struct Stall {
+    pub kind: StallKind,
+    /// The enqueue, the flush or the wait, in the costliest instance.
+    pub call: CallRef,
+    /// The command that was held, that ran inside the flush, or that came after the wait.
+    pub command: Option<Arc<Command>>,
+    /// For a late submit, the call that flushed at last.
+    pub flush: Option<CallRef>,
+    pub count: u64,
+    /// How often the site's wait was needed, or its flush did not block.
+    pub innocent: u64,
+    /// How long the commands were held, the flushes blocked, or the device was left idle.
+    pub lasted_ns: Time,
+    /// How much of that the host and the device could have shared.
+    pub stake_ns: Time,
+    worst_ns: Time,
+}
+
+/// A wait that nothing has needed so far.
+struct Dropped {
+    call: CallRef,
+    covered: Prefix,
+    /// What it has added to its stall: the idle time and the stake.
+    booked: Cell<Option<(Time, Time)>>,
+    is_kept: Cell<bool>,
+}
+
+/// A device that a dropped wait has left idle.
+struct Gap {
+    wait: Rc<Dropped>,
+    since: Time,
+    blocked_ns: Time,
+}
+
+/// The commands of a queue that one flush submits.
+struct Batch {
+    flush: CallRef,
+    first: Arc<Command>,
+    started: Time,
+    ended: Time,
+    work_ns: Time,
+    /// The first that was held, for how long, and the device's idle time when it was enqueued.
+    held: Option<(Arc<Command>, Time, Time)>,
+}
+
+#[derive(Default)]
+pub struct Stalls {
+    stalls: FxHashMap<(StallKind, Option<SiteId>), Stall>,
+    batches: Table<QueueId, Option<Batch>>,
+    /// The queues that have a held command, whose flush is still to come.
+    holding: Vec<QueueId>,
+    /// Each thread's last flush, if it blocked, with the first command that ran in it.
+    blocked: Table<ThreadId, Option<(Made, Arc<Command>)>>,
+    /// The latest that covered each queue.
+    dropped: Table<QueueId, Option<Rc<Dropped>>>,
+    gaps: Table<DeviceId, Option<Gap>>,
+}
+
+impl Stalls {
+    pub fn enqueued(&mut self, life: &Life<'_>, flush: Option<CallRef>, ledger: &Ledger) {
+        let (command, Some(timing)) = (life.command, life.timing) else { return };
+        if let Some(gap) = self.gaps.entry(life.device).take() {
+            let latency = timing.started - life.ready - life.held_ns();
+            self.close(gap, command.call.entered + latency, Some(command));
+        }
+        let Some(flush) = flush else { return };
+        let slot = self.batches.entry(command.queue);
+        slot.take_if(|batch| batch.flush.id != flush.id);
+        let batch = slot.get_or_insert_with(|| Batch {
+            flush,
+            first: command.clone(),
+            started: timing.started,
+            ended: 0,
+            work_ns: 0,
+            held: None,
+        });
+        if batch.held.is_none() && life.released_by.is_some() {
+            batch.held = Some((command.clone(), life.held_ns(), ledger.idle_ns));
+            batch.work_ns = 0;
+            self.holding.push(command.queue);
+        }
+        (batch.started, batch.ended) = (batch.started.min(timing.started), batch.ended.max(timing.ended));
+        batch.work_ns += timing.ended - timing.started;
+    }
+
+    /// The sweep has come to the entry of a call.
+    pub fn reached(&mut self, model: &Model, call: &CallRef, ledgers: &Table<DeviceId, Ledger>) {
+        let mut holding = std::mem::take(&mut self.holding);
+        holding.retain(|&queue| {
+            let Some(batch) = &mut self.batches[queue] else { return false };
+            if batch.flush.id > call.id {
+                return true;
+            }
+            let (flush, work_ns) = (batch.flush, batch.work_ns);
+            if let Some((command, held_ns, idle_before)) = batch.held.take() {
+                let idle_ns = held_ns.min(ledgers[model.queues[queue].device].idle_ns - idle_before);
+                let worst =
+                    self.book(StallKind::LateSubmit, command.call, Some(&command), idle_ns, idle_ns.min(work_ns));
+                worst.into_iter().for_each(|stall| stall.flush = Some(flush));
+            }
+            false
+        });
+        self.holding = holding;
+    }
+
+    /// Gives whether the flush blocked until its work was done.
+    pub fn flushed(&mut self, made: Made, queue: QueueId, uncertainty_ns: Time) -> bool {
+        self.host_stopped(&made.call);
+        let batch = self.batches.entry(queue).take_if(|batch| batch.flush.id == made.call.id);
+        let Some(batch) = batch.filter(|batch| batch.work_ns > NOTABLE_CALL_NS.max(uncertainty_ns)) else {
+            return false;
+        };
+        let took = made.returned - made.call.entered;
+        let is_inside =
+            batch.started >= made.call.entered - uncertainty_ns && batch.ended <= made.returned + uncertainty_ns;
+        let blocks = is_inside && batch.work_ns.min(took) >= batch.work_ns.max(took) / 100 * BLOCKING_PERCENT;
+        if blocks {
+            *self.blocked.entry(made.call.thread) = Some((made, batch.first));
+        } else {
+            self.stall(StallKind::BlockingFlush, made.call).innocent += 1;
+        }
+        blocks
+    }
+
+    /// A thread waits or flushes, so the work that it could have done beside its last flush's commands is over.
+    pub fn host_stopped(&mut self, call: &CallRef) {
+        if let Some((flush, command)) = self.blocked.entry(call.thread).take() {
+            let took = flush.returned - flush.call.entered;
+            self.book(
+                StallKind::BlockingFlush,
+                flush.call,
+                Some(&command),
+                took,
+                took.min(call.entered - flush.returned),
+            );
+        }
+    }
+
+    pub fn needed_wait(&mut self, made: Made, device: Option<DeviceId>) {
+        self.stall(StallKind::NeedlessWait, made.call).innocent += 1;
+        if let Some(gap) = device.and_then(|device| self.gaps.entry(device).take()) {
+            self.close(gap, made.call.entered, None);
+        }
+    }
+
+    pub fn dropped_wait(&mut self, made: Made, awaited: &Reach, device: DeviceId, ledger: &Ledger) {
+        let (blocked_ns, gap) = (made.returned - made.call.entered, self.gaps.entry(device));
+        let fresh = || {
+            let (booked, is_kept) = Default::default();
+            Rc::new(Dropped { call: made.call, covered: awaited.prefix.clone(), booked, is_kept })
+        };
+        // Waits with no command between them stand or fall together.
+        let wait = gap.as_ref().map_or_else(fresh, |gap| gap.wait.clone());
+        if gap.is_none() && ledger.last_end <= made.returned && awaited.ended > made.call.entered {
+            *gap = Some(Gap { wait: wait.clone(), since: ledger.last_end, blocked_ns });
+        }
+        awaited.prefix.ends.iter().for_each(|&(queue, _)| *self.dropped.entry(queue) = Some(wait.clone()));
+    }
+
+    /// Takes back the latest dropped wait for a queue, and gives what that covered.
+    pub fn keep_wait(&mut self, queue: QueueId) -> Option<Prefix> {
+        let wait = self.dropped.entry(queue).take().filter(|wait| !wait.is_kept.replace(true))?;
+        let stall = self.stall(StallKind::NeedlessWait, wait.call);
+        stall.innocent += 1;
+        if let Some((idle_ns, stake_ns)) = wait.booked.get() {
+            stall.count -= 1;
+            stall.lasted_ns -= idle_ns;
+            stall.stake_ns -= stake_ns;
+        }
+        Some(wait.covered.clone())
+    }
+
+    fn close(&mut self, Gap { wait, since, blocked_ns }: Gap, until: Time, next: Option<&Arc<Command>>) {
+        if !wait.is_kept.get() {
+            let idle_ns = (until - since).max(0);
+            wait.booked.set(Some((idle_ns, idle_ns.min(blocked_ns))));
+            self.book(StallKind::NeedlessWait, wait.call, next, idle_ns, idle_ns.min(blocked_ns));
+        }
+    }
+
+    fn stall(&mut self, kind: StallKind, call: CallRef) -> &mut Stall {
+        self.stalls.entry((kind, call.site)).or_insert_with(|| {
+            let (command, flush, count, innocent, lasted_ns, stake_ns, worst_ns) = Default::default();
+            Stall { kind, call, command, flush, count, innocent, lasted_ns, stake_ns, worst_ns }
+        })
+    }
+
+    /// Gives the stall if this is its costliest instance so far.
+    fn book(
+        &mut self,
+        kind: StallKind,
+        call: CallRef,
+        command: Option<&Arc<Command>>,
+        lasted_ns: Time,
+        stake_ns: Time,
+    ) -> Option<&mut Stall> {
+        let stall = self.stall(kind, call);
+        stall.count += 1;
+        stall.lasted_ns = stall.lasted_ns.saturating_add(lasted_ns);
+        stall.stake_ns = stall.stake_ns.saturating_add(stake_ns);
+        if stake_ns <= stall.worst_ns {
+            return None;
+        }
+        (stall.worst_ns, stall.call, stall.command) = (stake_ns, call, command.cloned());
+        Some(stall)
+    }
+
+    /// Those that are worth advice, the costliest first.
+    pub fn notable(&self, active_ns: Time, uncertainty_ns: Time) -> Vec<Stall> {
+        let least = MIN_STAKE_NS.max(active_ns / 100 * MIN_STAKE_PERCENT).max(uncertainty_ns);
+        let is_usual = |stall: &Stall| 100 * stall.count >= BLOCKING_PERCENT as u64 * (stall.count + stall.innocent);
+        let is_notable =
+            |stall: &&Stall| stall.stake_ns >= least && (stall.kind != StallKind::BlockingFlush || is_usual(stall));
+        let mut stalls: Vec<_> = self.stalls.values().filter(is_notable).cloned().collect();
+        stalls.sort_by_key(|stall| (std::cmp::Reverse(stall.stake_ns), stall.call.id));
+        stalls
+    }
+}
