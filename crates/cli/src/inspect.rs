@@ -2,9 +2,11 @@
 
 use anyhow::Result;
 use clscope_capture::Source;
+use clscope_model::timeline::Timeline;
 use clscope_model::{Model, Observer, Summary};
 use clscope_report::dump::Dump;
 use clscope_report::stats::Stats;
+use clscope_time::Analyst;
 
 use crate::args::{Format, InspectArgs};
 use crate::{print, say};
@@ -29,10 +31,13 @@ pub fn warn(caveats: &[String]) {
 }
 
 pub fn stats(args: &InspectArgs) -> Result<()> {
-    let mut summary = Summary::default();
-    let model = fold(Source::open_all(&args.traces)?, &mut summary, |_| false);
+    let (mut summary, mut timeline, mut analyst) = (Summary::default(), Timeline::default(), Analyst::default());
+    let model =
+        fold(Source::open_all(&args.traces)?, &mut (&mut summary, &mut (&mut timeline, &mut analyst)), |_| false);
+    timeline.settle();
+    analyst.finish(&model);
     warn(&model.gaps());
-    let stats = Stats::new(&model, &summary);
+    let stats = Stats::new(&model, &summary, &timeline, &analyst);
     print(|out| if args.format == Format::Json { stats.write_json(out) } else { stats.write_text(out) })
 }
 

@@ -11,8 +11,6 @@ use crate::Time;
 const DRIFT: i128 = 5000;
 /// Drivers stamp QUEUED early in a call, however long the call then blocks.
 const USUAL_STAMP_DELAY_NS: i128 = 5000;
-/// Keeps one wild stamp from counting for more than a second.
-const MAX_DOUBT_NS: i128 = 1_000_000_000;
 
 /// A command's times on the host's clock. They are in order, whatever the driver said.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,8 +32,9 @@ pub(crate) fn are_placeholders(stamps: [u64; 4]) -> bool {
 #[derive(Default)]
 pub(crate) struct DeviceClock {
     fit: Option<Fit>,
-    /// The sum of how far each command's place could be off, and how many there were.
-    doubt: (Time, Time),
+    /// How far each command's place could be off, summed as the bits of floats, which rise as logarithms do.
+    doubt: u64,
+    placed: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -51,9 +50,11 @@ struct Fit {
 pub(crate) struct QueueEnd(Option<(u64, Time)>);
 
 impl crate::Model {
-    /// How far a device's times may be off on the host's clock, on average. It is 0 until one has come.
+    /// How far a device's times may be off on the host's clock, for a typical command: it is near the geometric mean,
+    /// which one slow call does not swamp. It is 0 until a time has come.
     pub fn clock_uncertainty_ns(&self, device: crate::DeviceId) -> Time {
-        self.state.clocks.get(device).and_then(|clock| clock.doubt.0.checked_div(clock.doubt.1)).unwrap_or(0)
+        let mean = self.state.clocks.get(device).and_then(|clock| clock.doubt.checked_div(clock.placed));
+        mean.map_or(0, |bits| f32::from_bits(bits as u32) as Time)
     }
 }
 
@@ -95,8 +96,8 @@ impl DeviceClock {
         });
         // Bounds that have moved the offset show that the earlier ones were that far out.
         let moved = self.fit.map_or(0, |old| (fit.offset - old.offset).abs());
-        let doubt = (fit.offset - fit.low).max(fit.high - fit.offset).max(moved).clamp(1, MAX_DOUBT_NS) as Time;
-        self.doubt = (self.doubt.0.saturating_add(doubt), self.doubt.1 + 1);
+        let doubt = (fit.offset - fit.low).max(fit.high - fit.offset).max(moved).clamp(1, 1 << 60) as Time;
+        (self.doubt, self.placed) = (self.doubt.wrapping_add((doubt as f32).to_bits().into()), self.placed + 1);
         self.fit = Some(fit);
         fit.offset
     }

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use clscope_check::Evidence;
-use clscope_model::{CallRef, Line, Model};
+use clscope_model::{CallRef, Line, Model, SiteId};
+use clscope_trace::Api;
 use serde::Serialize;
 
 use crate::{Verdict, write_json};
@@ -68,9 +69,13 @@ pub(crate) struct Site<'a> {
 
 impl<'a> Site<'a> {
     pub(crate) fn of(model: &'a Model, call: &CallRef) -> Self {
-        let frame = call.site.map(|site| model.sites.site(site).0);
+        Self::new(model, call.api, call.site)
+    }
+
+    pub(crate) fn new(model: &'a Model, api: Api, site: Option<SiteId>) -> Self {
+        let frame = site.map(|site| model.sites.site(site).0);
         Self {
-            api: call.api.name(),
+            api: api.name(),
             file: frame.and_then(|frame| frame.file.as_deref()),
             line: frame.map(|frame| frame.line).filter(|&line| line > 0),
             function: frame.and_then(|frame| frame.function.as_deref()),

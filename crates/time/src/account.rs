@@ -69,7 +69,7 @@ impl State {
             Self::InCall => "idle: nothing enqueued, host in an OpenCL call",
             Self::OwnCode => "idle: nothing enqueued, host in its own code",
             Self::Outside => "idle: nothing enqueued, start-up and exit",
-            Self::Brief => "idle: gaps too short to explain",
+            Self::Brief => "idle: gaps within the clock's uncertainty",
         }
     }
 }
@@ -143,6 +143,7 @@ pub struct Account {
     pub totals: Totals,
     /// The time with nothing enqueued, the longest first.
     pub host: Vec<(Host, Time)>,
-    /// How far its times may be off on the host's clock.
+    /// How far its times may be off on the host's clock, now and at the worst, which is usually at its first command.
     pub uncertainty_ns: Time,
+    pub worst_uncertainty_ns: Time,
 }

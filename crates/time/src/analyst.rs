@@ -98,15 +98,14 @@ impl Analyst {
 
     /// Those that are worth advice, the costliest first.
     pub fn stalls(&self) -> Vec<Stall> {
-        let last_end = self.ledgers.iter().map(|(_, ledger)| ledger.last_end).max();
-        let active_ns = last_end.zip(self.first_enqueue).map_or(0, |(end, start)| end - start);
-        self.stalls.notable(active_ns, self.uncertainty_ns())
+        self.stalls.notable(self.active_ns(), self.uncertainty_ns())
     }
 
-    /// Empty if no command has device times.
+    /// Empty if no command has device times. A gain of under 1% of the time with commands in play counts as none.
     pub fn estimates(&self, model: &Model) -> Vec<Estimate> {
         let is_timed = model.devices.iter().any(|(id, _)| model.clock_uncertainty_ns(id) > 0);
-        if is_timed { self.simulation.estimates(model.now, self.uncertainty_ns()) } else { Vec::new() }
+        let least_ns = self.uncertainty_ns().max(self.active_ns() / 100);
+        if is_timed { self.simulation.estimates(model.now, least_ns) } else { Vec::new() }
     }
 
     /// Hands over each device's time since the last call, in order and with no holes.
@@ -114,6 +113,12 @@ impl Analyst {
         for id in (0..self.ledgers.len()).map(DeviceId::from_index) {
             self.ledgers[id].pieces.iter_mut().flat_map(|pieces| pieces.drain(..)).for_each(|piece| take(id, piece));
         }
+    }
+
+    /// From the first enqueue to the last command's end.
+    fn active_ns(&self) -> Time {
+        let last_end = self.ledgers.iter().map(|(_, ledger)| ledger.last_end).max();
+        last_end.zip(self.first_enqueue).map_or(0, |(end, start)| end - start)
     }
 
     fn uncertainty_ns(&self) -> Time {
@@ -194,7 +199,6 @@ impl Analyst {
         self.keep_waits(conflicts.queues);
 
         let ledger = &mut self.ledgers[life.device];
-        ledger.uncertainty_ns = model.clock_uncertainty_ns(life.device);
         ledger.add(&life, enqueue.ended_by.is_none() && !is_finished);
         self.stalls.enqueued(&life, enqueue.flush, ledger);
         let simulated = self.simulation.enqueue(model, &life, conflicts.simulated);

@@ -88,10 +88,18 @@ enum Engine {
     Download,
 }
 
+#[derive(Clone, Default)]
+struct Schedule {
+    /// The last command to end: when it really ran, and when it ends on paper.
+    last: Range<Time>,
+    free: Times,
+    /// When the commands so far would end with no gap between them, which no order of them can beat.
+    floor: Times,
+}
+
 #[derive(Default)]
 struct Device {
-    /// The last command on each engine: when it really ended, and when it does on paper.
-    engines: [(Time, Times); 3],
+    engines: [Schedule; 3],
     /// The usual gap between commands that were waiting in a row.
     turnaround_ns: Time,
 }
@@ -189,25 +197,31 @@ impl Simulation {
 
         // An engine takes commands in the order that it really did, and overlaps those that it really did.
         let device = self.devices.entry(life.device);
-        let (engine_ended, engine_free) = device.engines[engine as usize];
+        let (schedule, length) = (&mut device.engines[engine as usize], timing.ended - timing.started);
         let mut ready = life.ready;
-        if engine_ended <= timing.started {
-            (ready, free) = (ready.max(engine_ended), free.max(engine_free));
+        if schedule.last.end <= timing.started {
+            (ready, free) = (ready.max(schedule.last.end), free.max(schedule.free));
+        }
+        if schedule.last.end <= timing.started || timing.ended <= schedule.last.start {
+            schedule.floor = Times(schedule.floor.max(entered).0.map(|time| time.saturating_add(length)));
         }
         let (latency, is_first_in_line) = (timing.started - ready, ready == command.call.entered);
         let prompt = (latency - life.held_ns()).max(0);
         if !is_first_in_line && prompt < MAX_HIDDEN_LATENCY_NS {
             device.turnaround_ns += (prompt - device.turnaround_ns) / 8;
         }
-        let ended = Times::from_fn(|run| {
+        let mut ended = Times::from_fn(|run| {
             let latency = if run == 0 { latency } else { prompt };
             let is_hidden = is_first_in_line && prompt < MAX_HIDDEN_LATENCY_NS;
             let turnaround = if is_hidden { device.turnaround_ns.min(latency) } else { latency };
             let started = entered.0[run].saturating_add(latency).max(free.0[run].saturating_add(turnaround));
-            started.saturating_add(timing.ended - timing.started)
+            started.saturating_add(length)
         });
-        if timing.ended >= engine_ended {
-            device.engines[engine as usize] = (timing.ended, ended);
+        if timing.ended >= schedule.last.end {
+            (schedule.last, schedule.free) = (timing.started..timing.ended, ended);
+        } else if timing.ended <= schedule.last.start {
+            (1..=OVERLAPPED).for_each(|run| ended.0[run] = ended.0[run].max(schedule.floor.0[run]));
+            schedule.free = schedule.free.max(ended);
         }
         self.queues[command.queue][engine as usize] = ended.0[OVERLAPPED];
         self.outputs_ready(model, command, ended.0[OVERLAPPED]);
@@ -256,7 +270,7 @@ impl Simulation {
         }
     }
 
-    pub fn estimates(&self, now: Time, uncertainty_ns: Time) -> Vec<Estimate> {
+    pub fn estimates(&self, now: Time, least_ns: Time) -> Vec<Estimate> {
         // However many waits go, what the program does after its last one still follows all of its commands.
         let end_of = |process: &Process| {
             let (real, simulated) = process.last_end?;
@@ -270,7 +284,7 @@ impl Simulation {
         let mut wall_ns = now;
         let estimate = |remedy: Remedy| {
             let estimated = now.saturating_sub(ends[0].saturating_sub(ends[remedy as usize])).clamp(0, wall_ns);
-            let gain_ns = Some(wall_ns - estimated).filter(|&gain| gain > uncertainty_ns).unwrap_or(0);
+            let gain_ns = Some(wall_ns - estimated).filter(|&gain| gain > least_ns).unwrap_or(0);
             wall_ns -= gain_ns;
             Estimate { remedy, wall_ns, gain_ns }
         };

@@ -86,6 +86,7 @@ pub struct Life<'a> {
     pub command: &'a std::sync::Arc<Command>,
     pub device: DeviceId,
     pub timing: Option<&'a Timing>,
+    pub uncertainty_ns: Time,
     pub before: Reach,
     /// When the last of the events of other queues that it lists had ended.
     pub other_queues_ended: Time,
@@ -147,12 +148,12 @@ impl Graph {
         let awaited = before.ended.max(user_events_set.map_or(0, |(set, _)| set));
         let ready = awaited.min(latest_start).max(command.call.entered);
 
-        let (flushed, uncertainty) = (enqueue.flush.map(|flush| flush.entered), model.clock_uncertainty_ns(device));
+        let (flushed, uncertainty_ns) = (enqueue.flush.map(|flush| flush.entered), model.clock_uncertainty_ns(device));
         let submitted = timing.map_or(ready, |timing| timing.submitted);
         let unsubmitted = ready.max(enqueue.returned)..submitted.min(flushed.unwrap_or(submitted));
         let released_by = enqueue.flush.filter(|flush| {
-            submitted >= flush.entered - uncertainty
-                && unsubmitted.end - unsubmitted.start > MIN_HOLD_NS.max(uncertainty)
+            submitted >= flush.entered - uncertainty_ns
+                && unsubmitted.end - unsubmitted.start > MIN_HOLD_NS.max(uncertainty_ns)
         });
         // Some runtimes stamp a marker before the work that it waits for has ended.
         let ended = known_end.unwrap_or(model.now).max(awaited);
@@ -160,6 +161,7 @@ impl Graph {
             command,
             device,
             timing,
+            uncertainty_ns,
             before,
             other_queues_ended,
             user_events_set,

@@ -33,6 +33,7 @@ pub struct Ledger {
     /// The commands that were given up on, and that may still be running.
     pub stragglers: usize,
     pub uncertainty_ns: Time,
+    worst_uncertainty_ns: Time,
     /// What has been swept since it was last taken, if that is wanted.
     pub pieces: Option<Vec<Piece>>,
     ahead: BinaryHeap<Reverse<Claim>>,
@@ -47,6 +48,8 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn add(&mut self, life: &Life<'_>, is_straggler: bool) {
+        (self.uncertainty_ns, self.worst_uncertainty_ns) =
+            (life.uncertainty_ns, self.worst_uncertainty_ns.max(life.uncertainty_ns));
         let (command, entered) = (life.command, life.command.call.entered);
         (self.is_used, self.last_end) = (true, self.last_end.max(life.ended));
         self.claim(entered..life.user_events_set.map_or(0, |(set, _)| set), State::UserEvent, 0);
@@ -155,6 +158,7 @@ impl Ledger {
     pub fn account(&self, device: DeviceId) -> Account {
         let mut host: Vec<_> = self.host.iter().map(|(&host, &time)| (host, time)).collect();
         host.sort_by_key(|&(host, time)| (Reverse(time), host));
-        Account { device, totals: self.totals, host, uncertainty_ns: self.uncertainty_ns }
+        let Self { totals, uncertainty_ns, worst_uncertainty_ns, .. } = *self;
+        Account { device, totals, host, uncertainty_ns, worst_uncertainty_ns }
     }
 }

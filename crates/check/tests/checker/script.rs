@@ -24,6 +24,8 @@ pub struct Script {
     builder: BlockBuilder,
     blocks: Vec<Block>,
     pub time: u64,
+    /// How long after the last each record comes.
+    pub record_ns: u64,
     pub thread: u32,
     /// The line of the calls that follow.
     pub line: Option<u32>,
@@ -36,8 +38,18 @@ pub struct Script {
 impl Default for Script {
     fn default() -> Self {
         let (builder, blocks, released) = Default::default();
-        let mut script =
-            Self { builder, blocks, released, time: 0, thread: 1, line: None, lines: 0, ids: 2, devices: [1, 2] };
+        let mut script = Self {
+            builder,
+            blocks,
+            released,
+            time: 0,
+            record_ns: 100,
+            thread: 1,
+            line: None,
+            lines: 0,
+            ids: 2,
+            devices: [1, 2],
+        };
         for id in script.devices {
             script.push(&Body::Device(Box::new(trace::Device { id, ..Default::default() })));
         }
@@ -47,7 +59,7 @@ impl Default for Script {
 
 impl Script {
     pub fn push(&mut self, body: &Body<'_>) {
-        self.time += 100;
+        self.time += self.record_ns;
         self.builder.push(Origin { time: self.time, process: 1, thread: self.thread }, body);
         if self.builder.raw_bytes() > 1 << 18 {
             self.blocks.push(self.builder.finish());

@@ -3,6 +3,7 @@
 mod frames;
 mod ignored_build;
 mod mapped_output;
+mod monte_carlo;
 mod overtaking_read;
 mod setup;
 mod stale_read;
@@ -10,7 +11,7 @@ mod two_devices;
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
@@ -27,6 +28,14 @@ use crate::{check, print, say, window};
 /// A run of the first demo, with its bug.
 static SAMPLE: &[u8] = include_bytes!("../../../../assets/sample.clscope");
 
+/// Where packages put Oclgrind's driver. It has no `.icd` file, so no loader finds it unasked.
+const OCLGRIND: [&str; 4] = [
+    "/usr/lib/oclgrind/liboclgrind-rt-icd.so",
+    "/usr/lib/liboclgrind-rt-icd.so",
+    "/usr/lib64/liboclgrind-rt-icd.so",
+    "/usr/local/lib/liboclgrind-rt-icd.so",
+];
+
 macro_rules! sources {
     ($($name:literal),*) => { &[$((concat!("crates/cli/src/demo/", $name), include_str!($name))),*] };
 }
@@ -36,6 +45,7 @@ pub static SOURCES: &[(&str, &str)] = sources![
     "frames.rs",
     "ignored_build.rs",
     "mapped_output.rs",
+    "monte_carlo.rs",
     "overtaking_read.rs",
     "setup.rs",
     "stale_read.rs",
@@ -87,6 +97,12 @@ pub const DEMOS: &[Demo] = &[
         needs: Needs::AnyDevice,
         run: ignored_build::run,
     },
+    Demo {
+        name: "monte-carlo",
+        summary: "results are to be saved while the next are computed, and a lazy runtime overlaps nothing",
+        needs: Needs::LazyRuntime,
+        run: monte_carlo::run,
+    },
 ];
 
 pub enum Trace {
@@ -122,6 +138,14 @@ pub fn prepare(name: &str, fixed: bool, output: Option<PathBuf>) -> Result<(Trac
     // PoCL makes as many devices of a CPU as it is asked for.
     if cfg!(unix) && demo.needs == Needs::TwoDevices && std::env::var_os("POCL_DEVICES").is_none() {
         command_line.extend(["env".into(), "POCL_DEVICES=pthread pthread".into()]);
+    }
+    if demo.needs == Needs::LazyRuntime && std::env::var_os("OCL_ICD_VENDORS").is_none() {
+        match OCLGRIND.iter().find(|path| Path::new(path).exists()) {
+            Some(path) => command_line.extend(["env".into(), format!("OCL_ICD_VENDORS={path}").into()]),
+            None => {
+                say("most runtimes start work early, and do not show this stall; install Oclgrind for one that does")
+            }
+        }
     }
     command_line.extend([std::env::current_exe()?.into(), "demo-program".into(), name.into()]);
     command_line.extend(fixed.then(|| "--fixed".into()));

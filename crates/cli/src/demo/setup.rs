@@ -14,12 +14,14 @@ pub enum Needs {
     AnyDevice,
     OutOfOrder,
     TwoDevices,
+    /// It runs on any, but stalls only on one that starts nothing before a flush.
+    LazyRuntime,
 }
 
 impl Needs {
     pub fn describe(self) -> &'static str {
         match self {
-            Self::AnyDevice => "an OpenCL device",
+            Self::AnyDevice | Self::LazyRuntime => "an OpenCL device",
             Self::OutOfOrder => "an OpenCL device with out-of-order queues",
             Self::TwoDevices => "an OpenCL platform with two devices",
         }

@@ -14,7 +14,12 @@ fn each_demo_has_one_finding_at_its_own_line_and_none_when_fixed() {
         ("ignored-build", "api-error"),
     ];
     let listed = run(&mut bench.clscope("demo --list")).ok().stdout;
-    assert!(listed.lines().filter_map(|line| line.split(' ').next()).eq(demos.map(|(name, _)| name)));
+    assert!(
+        listed
+            .lines()
+            .filter_map(|line| line.split(' ').next())
+            .eq(demos.iter().map(|demo| demo.0).chain(["monte-carlo"]))
+    );
     for (name, rule) in demos {
         let report = run(&mut bench.clscope(&format!("demo {name} -o {TRACE}"))).ok().stdout;
         let findings = bench.findings();
@@ -26,6 +31,24 @@ fn each_demo_has_one_finding_at_its_own_line_and_none_when_fixed() {
         assert_eq!(fixed.stdout, "no findings\n");
         assert!([": 0 of", "read 42", "as 42"].iter().any(|words| fixed.stderr.contains(words)), "{}", fixed.stderr);
     }
+}
+
+#[test]
+fn the_monte_carlo_demo_stalls_twice_on_oclgrind_and_its_fix_overlaps_the_two() {
+    let bench = Bench::new();
+    let demo =
+        |flags| run(bench.clscope(&format!("demo monte-carlo {flags} -o {TRACE}")).env_remove("OCL_ICD_VENDORS")).ok();
+    assert!(demo("").stderr.contains("Oclgrind"));
+    let mut rules: Vec<_> = bench.findings().iter().map(|finding| finding["rule"].to_string()).collect();
+    rules.sort();
+    assert_eq!(rules, [r#""blocking-flush""#, r#""late-submit""#]);
+    let unsubmitted = bench.stats()["accounts"][0]["idle_ns"]["not_submitted"].as_u64().unwrap();
+    assert!(unsubmitted >= 6 * 40_000_000, "the demo sleeps that long before its flushes");
+
+    demo("--fixed");
+    // A thread that loses its core between two calls can hold a command for a while, but a flush never blocks it.
+    assert!(bench.findings().iter().all(|finding| finding["rule"] == "late-submit"));
+    assert!(list(&bench.stats()["functions"]).iter().all(|function| function["api"] != "clFlush"));
 }
 
 #[test]

@@ -13,5 +13,6 @@ mod ranks;
 mod shim;
 mod sites;
 mod support;
+mod time;
 mod ways_in;
 mod wine;

@@ -18,6 +18,7 @@ const NOT_FOR_WINE: &[&str] = &[
     "command_buffer_replayed.c",
     "ordered_by_callback.c",
     "ordered_by_semaphore.c",
+    "overlap_with_file_output.c",
     "usm_freed_or_read_too_early.c",
     "svm_freed_while_queued.c",
     "tracer_is_invisible.c",

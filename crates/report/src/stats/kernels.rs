@@ -1,4 +1,4 @@
-//! A trace's totals, and its table by kernel.
+//! The table by kernel, with what each does to its arguments.
 
 use std::io::{self, Write};
 
@@ -6,26 +6,9 @@ use clscope_model::{Access, Function, KernelTotals, Model, Summary, text};
 use serde::Serialize;
 
 use crate::access::Bytes;
-use crate::write_json;
 
 #[derive(Serialize)]
-pub struct Stats<'a> {
-    complete: bool,
-    duration_ns: i64,
-    processes: usize,
-    devices: Vec<&'a str>,
-    #[serde(skip)]
-    has_false_times: bool,
-    queues: usize,
-    api_calls: u64,
-    commands: u64,
-    commands_timed: u64,
-    /// The most time first.
-    kernels: Vec<Kernel<'a>>,
-}
-
-#[derive(Serialize)]
-struct Kernel<'a> {
+pub struct Kernel<'a> {
     name: &'a str,
     launches: u64,
     launches_timed: u64,
@@ -56,60 +39,26 @@ struct LaunchRange {
     words: String,
 }
 
-impl<'a> Stats<'a> {
-    pub fn new(model: &'a Model, summary: &Summary) -> Self {
-        let launched = summary.kernels.iter().filter(|(_, totals)| totals.launches > 0);
-        let mut kernels: Vec<_> =
-            launched.map(|(id, totals)| Kernel::new(model, &model.functions[id], totals)).collect();
-        kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.total_ns));
-        let mut devices: Vec<_> = model.queues.iter().map(|(_, queue)| queue.device).collect();
-        devices.sort();
-        devices.dedup();
-        Self {
-            complete: model.is_complete(),
-            duration_ns: model.now,
-            processes: model.processes.len(),
-            devices: devices.into_iter().map(|device| model.devices[device].name.as_str()).collect(),
-            has_false_times: model.devices.iter().any(|(_, device)| device.has_false_times),
-            queues: model.queues.len(),
-            api_calls: summary.api_calls,
-            commands: summary.commands,
-            commands_timed: summary.commands_timed,
-            kernels,
-        }
-    }
+/// The most time first.
+pub fn list<'a>(model: &'a Model, summary: &Summary) -> Vec<Kernel<'a>> {
+    let launched = summary.kernels.iter().filter(|(_, totals)| totals.launches > 0);
+    let mut kernels: Vec<_> = launched.map(|(id, totals)| Kernel::new(model, &model.functions[id], totals)).collect();
+    kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.total_ns));
+    kernels
+}
 
-    pub fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
-        write_json(out, self)
+pub fn write(out: &mut impl Write, kernels: &[Kernel<'_>]) -> io::Result<()> {
+    if !kernels.is_empty() {
+        writeln!(out, "\n{:>10} {:>10} {:>10} {:>10}  kernel", "launches", "total", "mean", "longest")?;
     }
-
-    pub fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
-        writeln!(out, "duration   {}", text::duration(self.duration_ns))?;
-        writeln!(out, "processes  {}", self.processes)?;
-        let mut devices = self.devices.clone();
-        devices.sort_by_key(|name| self.devices.iter().position(|first| first == name));
-        for alike in devices.chunk_by(PartialEq::eq) {
-            let times = if alike.len() > 1 { format!(" × {}", alike.len()) } else { String::new() };
-            writeln!(out, "device     {}{times}", alike[0])?;
-        }
-        writeln!(out, "queues     {}", self.queues)?;
-        writeln!(out, "API calls  {}", self.api_calls)?;
-        writeln!(out, "commands   {} ({} with device times)", self.commands, self.commands_timed)?;
-        if self.has_false_times {
-            writeln!(out, "           the runtime gave placeholders for times, and those were set aside")?;
-        }
-        if !self.kernels.is_empty() {
-            writeln!(out, "\n{:>10} {:>10} {:>10} {:>10}  kernel", "launches", "total", "mean", "longest")?;
-        }
-        for kernel in &self.kernels {
-            let mean = kernel.total_ns.checked_div(kernel.launches_timed);
-            let [total, mean, longest] = [mean.and(Some(kernel.total_ns)), mean, mean.and(Some(kernel.longest_ns))]
-                .map(|time| time.map_or("-".to_owned(), |time| text::duration(time.try_into().unwrap_or(i64::MAX))));
-            writeln!(out, "{:>10} {total:>10} {mean:>10} {longest:>10}  {}", kernel.launches, kernel.name)?;
-            kernel.write_arguments(out)?;
-        }
-        Ok(())
+    for kernel in kernels {
+        let mean = kernel.total_ns.checked_div(kernel.launches_timed);
+        let [total, mean, longest] = [mean.and(Some(kernel.total_ns)), mean, mean.and(Some(kernel.longest_ns))]
+            .map(|time| time.map_or("-".to_owned(), |time| text::duration(time.try_into().unwrap_or(i64::MAX))));
+        writeln!(out, "{:>10} {total:>10} {mean:>10} {longest:>10}  {}", kernel.launches, kernel.name)?;
+        kernel.write_arguments(out)?;
     }
+    Ok(())
 }
 
 impl<'a> Kernel<'a> {

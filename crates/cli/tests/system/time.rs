@@ -1,0 +1,45 @@
+//! `stats` accounts for the whole of a run.
+
+use serde_json::Value;
+
+use crate::support::*;
+
+fn sum(values: impl IntoIterator<Item = impl AsRef<str>>, of: &Value) -> u64 {
+    values.into_iter().map(|name| of[name.as_ref()].as_u64().unwrap()).sum()
+}
+
+#[test]
+fn the_account_and_the_critical_path_each_add_up_to_the_wall_time() {
+    let bench = Bench::with("storm.c");
+    for load in ["graph 2000 2", "pingpong 300"] {
+        run(&mut bench.record(&format!("./app {load}"))).ok();
+        let stats = bench.stats();
+        let (wall, path) = (stats["duration_ns"].as_u64().unwrap(), &stats["critical_path"]);
+        let [account] = list(&stats["accounts"]) else { panic!("{stats}") };
+        let idle = sum(account["idle_ns"].as_object().unwrap().keys(), &account["idle_ns"]);
+        assert_eq!(sum(["compute_ns", "transfer_ns", "both_ns"], account) + idle, wall, "{stats}");
+        assert!(account["compute_ns"] != 0 && account["uncertainty_ns"] != 0, "{stats}");
+
+        let commands =
+            [&path["kernels"], &path["transfers"]].into_iter().flat_map(list).map(|share| sum(["ns"], share));
+        assert_eq!(commands.sum::<u64>() + sum(["starting_ns", "calls_ns", "own_code_ns"], path), wall, "{stats}");
+        let sites = list(&path["sites"]).iter().map(|site| sum(["device_ns", "runtime_ns", "before_ns"], site));
+        assert_eq!(sites.sum::<u64>(), wall, "{stats}");
+    }
+}
+
+#[test]
+fn with_no_device_times_there_is_no_account_and_no_estimate() {
+    let bench = Bench::with("storm.c");
+    run(&mut bench.clscope(&format!("record --no-timing -o {TRACE} -- ./app pingpong 30"))).ok();
+    let stats = bench.stats();
+    assert!(list(&stats["accounts"]).is_empty() && list(&stats["what_if"]).is_empty(), "{stats}");
+    assert!(run(&mut bench.clscope(&format!("stats {TRACE}"))).ok().stdout.starts_with("No command has device times"));
+}
+
+#[test]
+fn a_run_on_a_gpu_reads_as_an_account() {
+    let bench = Bench::new();
+    let trace = programs().join("../../../../assets/sample.clscope");
+    insta::assert_snapshot!(run(bench.clscope("stats").arg(trace)).ok().stdout);
+}
