@@ -38,6 +38,11 @@ pub enum Command {
     Stats(InspectArgs),
     /// Print every call with its arguments and status
     Dump(InspectArgs),
+    /// Write a trace for Perfetto, for Chrome's trace viewer, or as a table
+    Export(ExportArgs),
+    /// Compare two runs: what became slower or faster, and which findings came or went
+    #[command(after_help = "Exit status: 0, or 1 if --fail-over is given and NEW fails it; 2 if it could not compare.")]
+    Diff(DiffArgs),
     /// Write the tracing library to a folder, to use it by hand
     Shim {
         #[arg(value_name = "DIR")]
@@ -145,6 +150,34 @@ pub struct InspectArgs {
 }
 
 #[derive(Args)]
+pub struct ExportArgs {
+    /// Traces or spools, which are read as one; - is the standard input
+    #[arg(value_name = "TRACE", required = true)]
+    pub traces: Vec<PathBuf>,
+    #[arg(long, value_enum)]
+    pub format: ExportFormat,
+    /// The file to write, or - for the standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+}
+
+#[derive(Args)]
+pub struct DiffArgs {
+    /// The trace or spool to compare with; - is the standard input
+    pub old: PathBuf,
+    /// The trace or spool to judge
+    pub new: PathBuf,
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    pub format: Format,
+    /// Fail if a kernel or a transfer is slower by more than this, beyond noise, or if there is a new error
+    #[arg(long, value_name = "PERCENT", value_parser = percent, allow_hyphen_values = true)]
+    pub fail_over: Option<f64>,
+    /// A TOML file of findings to leave out
+    #[arg(long, value_name = "FILE")]
+    pub suppress: Option<PathBuf>,
+}
+
+#[derive(Args)]
 pub struct DemoArgs {
     #[arg(default_value = DEMOS[0].name, value_parser = demo_names())]
     pub name: String,
@@ -204,9 +237,24 @@ pub enum Format {
     Json,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum ExportFormat {
+    /// Protobuf, for ui.perfetto.dev and its trace processor
+    Perfetto,
+    /// The Trace Event Format, which is JSON
+    Chrome,
+    /// A row for each command
+    Csv,
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Deny {
     Warnings,
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.strip_suffix('%').unwrap_or(text).parse::<f64>().ok();
+    number.filter(|number| number.is_finite() && *number >= 0.0).ok_or("give a number that is 0 or more, such as 10")
 }
 
 fn rule_parser() -> impl TypedValueParser<Value = Rule> {

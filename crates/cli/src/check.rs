@@ -7,7 +7,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, anyhow, ensure};
 use clscope_capture::{Error, Output, Source};
 use clscope_check::{Checker, Rule, Severity, Suppressions};
-use clscope_model::Summary;
+use clscope_model::{Observer, Summary};
 use clscope_report::{Verdict, json, sarif, text};
 use clscope_trace::Outcome;
 use clscope_trace::file::OpenError;
@@ -59,14 +59,24 @@ fn open(paths: &[PathBuf]) -> Result<Source> {
     })
 }
 
-fn read_suppressions(path: &Path) -> Result<Suppressions> {
+pub fn read_suppressions(path: &Path) -> Result<Suppressions> {
     let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
     Suppressions::parse(&text).with_context(|| path.display().to_string())
 }
 
 pub fn judge(source: Source, suppressions: &Suppressions) -> (Verdict, Summary) {
+    judge_beside(source, suppressions, &mut (), |()| false)
+}
+
+/// `other` hears of the trace in the same pass, since a pipe can be read only once. It may end the pass early.
+pub fn judge_beside<O: Observer>(
+    source: Source,
+    suppressions: &Suppressions,
+    other: &mut O,
+    is_enough: impl Fn(&O) -> bool,
+) -> (Verdict, Summary) {
     let (mut checker, mut summary) = (Checker::default(), Summary::default());
-    let model = fold(source, &mut (&mut checker, &mut summary), |_| false);
+    let model = fold(source, &mut (&mut (&mut checker, &mut summary), other), |(_, other)| is_enough(other));
     checker.finish(&model);
     let (hidden, findings): (Vec<_>, _) =
         checker.findings(&model).into_iter().partition(|finding| suppressions.hides(&model, finding));

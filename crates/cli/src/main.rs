@@ -3,8 +3,10 @@
 mod args;
 mod check;
 mod demo;
+mod diff;
 mod doctor;
 mod executable;
+mod export;
 mod inspect;
 mod output_name;
 mod record;
@@ -41,12 +43,14 @@ fn run(command: Command) -> Result<i32> {
         Command::Run(args) => return window::run(&args),
         Command::Record(args) => return record::record(&args),
         Command::Check(args) => return check::check(&args),
+        Command::Diff(args) => return diff::diff(&args),
         Command::DemoProgram(args) => return demo::program(&args),
         Command::Doctor(args) => return doctor::doctor(&args),
         Command::Probe(args) => doctor::probe::probe(&args)?,
         Command::View(args) => window::view(&args)?,
         Command::Stats(args) => inspect::stats(&args)?,
         Command::Dump(args) => inspect::dump(&args)?,
+        Command::Export(args) => export::export(&args)?,
         Command::Shim { folder } => record::shim(&folder)?,
         Command::Finish { spool, output } => record::finish(&spool, &output)?,
         Command::Demo(args) => demo::demo(&args)?,

@@ -200,6 +200,21 @@ impl Command {
         if let Operation::Map(mapping) = &self.operation { Some(mapping) } else { None }
     }
 
+    /// Its kernel's name, or else its type.
+    pub fn name<'a>(&self, model: &'a Model) -> &'a str {
+        self.launch().map_or(self.type_name(), |launch| &model.functions[launch.function].name)
+    }
+
+    /// How much it transfers, maps or unmaps.
+    pub fn byte_count(&self) -> Option<u64> {
+        match &self.operation {
+            Operation::Transfer { bytes } => Some(*bytes),
+            Operation::Map(mapping) => Some(mapping.region.byte_count()),
+            Operation::Unmap(map) => map.as_ref()?.byte_count(),
+            _ => None,
+        }
+    }
+
     /// A marker or barrier with no wait list, which waits for all earlier commands of its queue.
     pub fn waits_for_whole_queue(&self) -> bool {
         matches!(self.operation, Operation::Marker | Operation::Barrier)

@@ -144,6 +144,11 @@ impl Model {
         self.state.events.untimed()
     }
 
+    /// Whether the command is one of [`Self::untimed_commands`].
+    pub fn awaits_times(&self, command: CommandId) -> bool {
+        self.state.events.awaits_times(Event::Command(command))
+    }
+
     /// The events that the program holds a reference to.
     pub fn held_events(&self) -> impl Iterator<Item = (Event, &Lifetime)> {
         self.state.events.held()

@@ -171,7 +171,7 @@ impl<W: Write> Dump<W> {
     }
 }
 
-fn write_item(out: &mut impl Write, is_first: bool, item: &impl Serialize) -> io::Result<()> {
+pub(crate) fn write_item(out: &mut impl Write, is_first: bool, item: &impl Serialize) -> io::Result<()> {
     out.write_all(if is_first { b"\n" } else { b",\n" })?;
     Ok(serde_json::to_writer(out, item)?)
 }

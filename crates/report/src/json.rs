@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use clscope_check::Evidence;
-use clscope_model::{CallRef, Line, Model, SiteId};
+use clscope_model::{CallRef, FunctionId, Line, Model, SiteId};
 use clscope_trace::Api;
 use serde::Serialize;
 
@@ -20,7 +20,7 @@ struct Report<'a> {
 }
 
 #[derive(Serialize)]
-struct Finding<'a> {
+pub(crate) struct Finding<'a> {
     rule: &'static str,
     severity: &'static str,
     certainty: &'static str,
@@ -60,10 +60,10 @@ struct Caller<'a> {
 
 #[derive(Serialize)]
 pub(crate) struct Site<'a> {
-    api: &'static str,
-    file: Option<&'a str>,
-    line: Option<u32>,
-    function: Option<&'a str>,
+    pub api: &'static str,
+    pub file: Option<&'a str>,
+    pub line: Option<u32>,
+    pub function: Option<&'a str>,
     module: Option<&'a str>,
 }
 
@@ -84,47 +84,58 @@ impl<'a> Site<'a> {
     }
 }
 
+impl<'a> Labelled<'a> {
+    fn of(model: &'a Model, call: &CallRef, kernel: Option<FunctionId>, label: &'a str) -> Self {
+        Self {
+            site: Site::of(model, call),
+            kernel: kernel.map(|kernel| model.functions[kernel].name.as_str()),
+            kernel_line: None,
+            label,
+            callers: (model.sites.callers(call.stack).map(|site| site.0))
+                .map(|frame| Caller {
+                    file: frame.file.as_deref(),
+                    line: frame.line,
+                    function: frame.function.as_deref(),
+                })
+                .collect(),
+        }
+    }
+}
+
+impl<'a> Finding<'a> {
+    pub(crate) fn of(model: &'a Model, finding: &'a clscope_check::Finding) -> Self {
+        let site = |site: &'a Evidence| {
+            let kernel_line = site.kernel_line(model).map(|Line { file, number, text }| KernelLine {
+                file: Some(file.as_str()).filter(|file| !file.is_empty()),
+                line: *number,
+                text,
+            });
+            Labelled { kernel_line, ..Labelled::of(model, &site.call, site.kernel, &site.label) }
+        };
+        Self {
+            rule: finding.rule.id(),
+            severity: finding.severity.name(),
+            certainty: finding.certainty.name(),
+            count: finding.count,
+            stake_ns: finding.stake_ns,
+            message: &finding.message,
+            fix: &finding.fix,
+            notes: &finding.notes,
+            sites: finding.sites.iter().map(site).collect(),
+        }
+    }
+}
+
 pub fn write(out: &mut impl Write, verdict: &Verdict) -> io::Result<()> {
     let Verdict { model, findings, suppressed, caveats, postmortem } = verdict;
     let mut report = Report { complete: model.is_complete(), suppressed: *suppressed, ..Report::default() };
-    let labelled = |call: &CallRef, kernel: Option<_>, label| Labelled {
-        site: Site::of(model, call),
-        kernel: kernel.map(|kernel| model.functions[kernel].name.as_str()),
-        kernel_line: None,
-        label,
-        callers: (model.sites.callers(call.stack).map(|site| site.0))
-            .map(|frame| Caller { file: frame.file.as_deref(), line: frame.line, function: frame.function.as_deref() })
-            .collect(),
-    };
-    let site = |site| {
-        let (Evidence { call, kernel, label, .. }, line) = (site, Evidence::kernel_line(site, model));
-        let kernel_line = line.map(|Line { file, number, text }| KernelLine {
-            file: Some(file.as_str()).filter(|file| !file.is_empty()),
-            line: *number,
-            text,
-        });
-        Labelled { kernel_line, ..labelled(call, *kernel, label) }
-    };
     report.caveats.extend(caveats.iter().map(String::as_str));
-    report.findings.extend(findings.iter().map(|finding| Finding {
-        rule: finding.rule.id(),
-        severity: finding.severity.name(),
-        certainty: finding.certainty.name(),
-        count: finding.count,
-        stake_ns: finding.stake_ns,
-        message: &finding.message,
-        fix: &finding.fix,
-        notes: &finding.notes,
-        sites: finding.sites.iter().map(site).collect(),
-    }));
+    report.findings.extend(findings.iter().map(|finding| Finding::of(model, finding)));
     if let Some(postmortem) = postmortem {
         report.in_flight.extend(postmortem.calls_in_flight.iter().map(|(call, _)| Site::of(model, call)));
-        report.unfinished.extend(
-            postmortem
-                .unfinished
-                .iter()
-                .map(|(command, state)| labelled(&command.call, command.launch().map(|launch| launch.function), state)),
-        );
+        report.unfinished.extend(postmortem.unfinished.iter().map(|(command, state)| {
+            Labelled::of(model, &command.call, command.launch().map(|launch| launch.function), state)
+        }));
     }
     write_json(out, &report)
 }

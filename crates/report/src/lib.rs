@@ -1,10 +1,12 @@
-//! Text, JSON and SARIF. This crate knows what a result is, and never how it was reached.
+//! Text, JSON, SARIF and exports. This crate knows what a result is, and never how it was reached.
 //!
 //! The JSON has types of its own here, so that renaming a field of the model breaks nobody. It may gain fields, and
 //! never loses or changes one.
 
 mod access;
+pub mod diff;
 pub mod dump;
+pub mod export;
 pub mod json;
 pub mod sarif;
 pub mod stats;

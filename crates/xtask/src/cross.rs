@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::{cargo_at, root, run};
+use crate::{cargo_at, run, target_folder};
 
 /// The first for which conda-forge has all of these.
 const VERSION: &str = "1.96.0";
@@ -37,7 +37,7 @@ pub fn lint_the_rest() -> Result<()> {
 
 /// Holds the toolchain and all that is built with it.
 pub fn folder() -> PathBuf {
-    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into())).join("cross")
+    target_folder().join("cross")
 }
 
 impl Toolchain {

@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::{cargo, root, run};
+use crate::{cargo, run, target_folder};
 
 const SPY: &str = "crates/cli/tests/programs/write_spy.c";
 const CLSCOPE: &str = "run --quiet --package clscope --no-default-features --";
@@ -78,7 +78,7 @@ struct Parameter {
 }
 
 pub fn measure(program: &[String]) -> Result<()> {
-    let folder = std::env::var_os("CARGO_TARGET_DIR").map_or(root().join("target"), PathBuf::from).join("kernels");
+    let folder = target_folder().join("kernels");
     let [spy, log, trace] = ["write_spy.so", "writes.jsonl", "trace.clscope"].map(|name| folder.join(name));
     fs::create_dir_all(&folder)?;
     fs::write(&log, "")?;

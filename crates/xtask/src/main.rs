@@ -4,6 +4,7 @@ mod cross;
 mod dist;
 mod kernels;
 mod packages;
+mod python;
 mod sample;
 mod windows;
 
@@ -19,7 +20,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   demo [ARGS]   install what is missing, build clscope, and run `clscope demo ARGS`
   test [ARGS]   install what is missing, and run `cargo test --workspace ARGS`
   dist          build two archives, one of them headless, and a Debian package, in target/dist
-  lint          run rustfmt, clippy, cppcheck and shellcheck; and clippy for Windows, without the viewer
+  lint          run rustfmt, clippy, cppcheck, shellcheck and ruff; and clippy for Windows, without the viewer
   cross         run clippy for Windows and macOS with the viewer, and on the shim for Linux on Arm
   windows [ARGS]
                 build clscope.exe with `cargo build ARGS`, and test it under Wine
@@ -37,6 +38,7 @@ fn main() -> Result<()> {
         }
         Some(("test", rest)) => {
             packages::install(&[packages::OPENCL, packages::WINDOW, packages::TESTS])?;
+            python::install("perfetto", python::PERFETTO)?;
             run(cargo("test --workspace --locked").args(rest))
         }
         Some(("lint", [])) => lint(),
@@ -51,6 +53,10 @@ fn main() -> Result<()> {
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this crate is in crates/")
+}
+
+fn target_folder() -> PathBuf {
+    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
 }
 
 fn cargo(words: &str) -> Command {
@@ -82,6 +88,10 @@ fn lint() -> Result<()> {
     // This is also what lints the build with no window.
     cross::lint_headless()?;
     run(Command::new("shellcheck").arg(".ci/run"))?;
+    let ruff = python::install("ruff", python::RUFF)?.join("bin/ruff");
+    for task in ["check --select=E,F,W,I,B,UP,ANN --ignore=ANN401 --target-version=py310", "format --check"] {
+        run(Command::new(&ruff).args(task.split(' ')).args(["--no-cache", "--line-length=120", "crates"]))?;
+    }
     let cppcheck = "--quiet --error-exitcode=1 --enable=warning,portability --inline-suppr --language=c";
     for (folder, macros) in [("crates", &["-DCL_CALLBACK="][..]), ("kernels", &["-Dkernel=", "-Dglobal="])] {
         let mut sources = Vec::new();

@@ -18,6 +18,7 @@ pub const TESTS: &[&str] = &[
     "opencl-clhpp-headers",
     "dwz",
     "python3-pyopencl",
+    "python3-pip",
     "clang-15",
     "llvm-spirv-15",
     "spirv-tools",
@@ -30,7 +31,7 @@ pub const TESTS: &[&str] = &[
 pub const PACKAGING: &[&str] = &["dpkg-dev"];
 /// Wine, a compiler that writes DWARF, and a compiler and a linker that write PDB files.
 pub const WINDOWS: &[&str] = &["wine", "wine64", "gcc-mingw-w64-x86-64-win32", "clang-15", "lld-15"];
-pub const LINTERS: &[&str] = &["cppcheck", "shellcheck"];
+pub const LINTERS: &[&str] = &["cppcheck", "shellcheck", "python3-pip"];
 
 pub fn install(groups: &[&[&str]]) -> Result<()> {
     let wanted = groups.concat();

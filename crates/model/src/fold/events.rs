@@ -91,6 +91,10 @@ impl Events {
         self.entries.values().filter(|entry| entry.timing.is_some()).filter_map(|entry| entry.command.as_ref())
     }
 
+    pub fn awaits_times(&self, event: Event) -> bool {
+        self.entries.get(&event).is_some_and(|entry| entry.timing.is_some())
+    }
+
     /// A command whose times are still to come, and when its enqueue returned.
     pub fn timed_command(&self, process: ProcessId, id: u64) -> Option<(Arc<Command>, Time)> {
         let entry = self.entries.get(&self.resolve(process, id)?)?;

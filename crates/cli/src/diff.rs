@@ -1,0 +1,32 @@
+//! `diff`.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use clscope_capture::{Error, Source};
+use clscope_report::diff::{Diff, Profile, Run};
+
+use crate::args::{DiffArgs, Format};
+use crate::check::{judge_beside, read_suppressions};
+use crate::inspect::warn;
+use crate::print;
+
+pub fn diff(args: &DiffArgs) -> Result<i32> {
+    ensure!(args.old != *"-" || args.new != *"-", Error::InputTwice);
+    let suppressions = args.suppress.as_deref().map(read_suppressions).transpose()?.unwrap_or_default();
+    let read = |path: &Path, source| {
+        let mut profile = Profile::default();
+        let (verdict, _) = judge_beside(source, &suppressions, &mut profile, |_| false);
+        Run::new(&path.to_string_lossy(), verdict, profile)
+    };
+    let (old, new) = (Source::open(&args.old)?, Source::open(&args.new)?);
+    let (old, new) = (read(&args.old, old), read(&args.new, new));
+
+    let diff = Diff::new(&old, &new, args.fail_over);
+    warn(&diff.caveats);
+    print(|out| if args.format == Format::Json { diff.write_json(out) } else { diff.write_text(out) })?;
+    match &diff.gate {
+        Some(gate) if !gate.obstacles.is_empty() => bail!("cannot apply --fail-over: {}", gate.obstacles.join("; ")),
+        gate => Ok(gate.as_ref().is_some_and(|gate| !gate.passed).into()),
+    }
+}

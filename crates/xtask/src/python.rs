@@ -1,0 +1,32 @@
+//! Pinned packages from PyPI, installed in the target folder.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::{run, target_folder};
+
+/// Perfetto's own definitions of its format, by which the tests read exports.
+pub const PERFETTO: &[&str] = &["perfetto==0.59.1", "protobuf==7.37.1"];
+pub const RUFF: &[&str] = &["ruff==0.17.8"];
+
+/// Gives their folder, `python/NAME`. The system tests look for it beside cargo's own `tmp`.
+pub fn install(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let folder = target_folder().join("python").join(name);
+    let done = folder.join(format!("installed {}", packages.join(" ")));
+    if !done.exists() {
+        eprintln!("Installing with pip, in {}: {}", folder.display(), packages.join(" "));
+        if folder.exists() {
+            std::fs::remove_dir_all(&folder)?;
+        }
+        let mut pip = Command::new("python3");
+        pip.args(
+            "-m pip install --quiet --disable-pip-version-check --no-deps --only-binary=:all: --target".split(' '),
+        );
+        run(pip.arg(&folder).args(packages).env("PIP_ROOT_USER_ACTION", "ignore"))
+            .context("pip could not install them")?;
+        std::fs::write(done, "")?;
+    }
+    Ok(folder)
+}
