@@ -21,4 +21,4 @@ pub use analyst::Analyst;
 pub use estimate::{Estimate, Remedy};
 pub use path::{Part, PathTotals, Segment, SiteShare, Walk};
 pub use stalls::{Stall, StallKind};
-pub use usage::{Piece, Usage};
+pub use usage::{Piece, Stretch, Usage};

@@ -16,6 +16,25 @@ pub struct Piece {
     pub bytes: u64,
 }
 
+/// The sums over a range of a device's time.
+#[derive(Clone, Copy, Debug)]
+pub struct Stretch {
+    pub span: Span,
+    pub totals: Totals,
+    pub bytes: u64,
+}
+
+impl Stretch {
+    /// The state that fills it, if one does.
+    pub fn state(&self) -> Option<State> {
+        self.totals.iter().next().filter(|&(_, time)| time == self.span.duration()).map(|(state, _)| state)
+    }
+
+    fn between(span: Span, before: (Totals, u64), until: (Totals, u64)) -> Self {
+        Self { span, totals: until.0.since(&before.0), bytes: until.1.wrapping_sub(before.1) }
+    }
+}
+
 #[derive(Default)]
 pub struct Usage {
     ends: Column,
@@ -28,12 +47,17 @@ pub struct Usage {
 
 impl Usage {
     pub fn push(&mut self, piece: Piece) {
-        if self.ends.len().is_multiple_of(PIECES_PER_CHECKPOINT) {
-            self.checkpoints.push(self.sums);
+        // A gap stays one piece, however often the pieces were taken while it lasted.
+        if piece.bytes == 0 && (self.states.last(), self.bytes.last()) == (Some(piece.state as i64), Some(0)) {
+            self.ends.set(self.ends.len() - 1, self.end() + piece.length_ns);
+        } else {
+            if self.ends.len().is_multiple_of(PIECES_PER_CHECKPOINT) {
+                self.checkpoints.push(self.sums);
+            }
+            self.ends.push(self.end() + piece.length_ns);
+            self.states.push(piece.state as i64);
+            self.bytes.push(piece.bytes as i64);
         }
-        self.ends.push(self.end() + piece.length_ns);
-        self.states.push(piece.state as i64);
-        self.bytes.push(piece.bytes as i64);
         self.sums.0.add(piece.state, piece.length_ns);
         self.sums.1 = self.sums.1.wrapping_add(piece.bytes);
     }
@@ -43,26 +67,33 @@ impl Usage {
         self.ends.last().unwrap_or(0)
     }
 
-    /// The time in each state, and the bytes moved.
-    pub fn within(&self, range: Span) -> (Totals, u64) {
-        let (before, until) = (self.until(range.start), self.until(range.end));
-        (until.0.since(&before.0), until.1.wrapping_sub(before.1))
+    pub fn has_moved_bytes(&self) -> bool {
+        self.sums.1 > 0
     }
 
-    /// As [`Usage::within`] for each range between two of `edges`, at half the cost.
-    pub fn between(&self, edges: impl Iterator<Item = Time>) -> impl Iterator<Item = (Totals, u64)> {
-        let mut sums = edges.map(|edge| self.until(edge));
-        let first = sums.next().unwrap_or_default();
-        sums.scan(first, |before, until| {
-            let before = std::mem::replace(before, until);
-            Some((until.0.since(&before.0), until.1.wrapping_sub(before.1)))
-        })
+    pub fn within(&self, range: Span) -> Stretch {
+        Stretch::between(range, self.until(range.start), self.until(range.end))
     }
 
-    /// The pieces that meet `range`, in order.
-    pub fn pieces(&self, range: Span) -> impl ExactSizeIterator<Item = (Span, State)> {
-        let end = self.ends.len().min(self.ends.partition_point(|end| end < range.end) + 1);
-        (self.ends.partition_point(|end| end <= range.start)..end).map(|index| self.piece(index))
+    /// What to draw of `view`: each piece of `2^grain` ns or more on its own, and the others in sums of at most that
+    /// length. Those end on its multiples, so that panning does not shimmer.
+    pub fn stretches(&self, view: Span, grain: u32) -> Vec<Stretch> {
+        let long_piece_at = |time: Time| {
+            let index = self.ends.partition_point(|end| end <= time);
+            (index < self.ends.len()).then(|| self.piece(index).0).filter(|span| span.duration() >> grain > 0)
+        };
+        let first = view.start.max(0) >> grain << grain;
+        let mut start = long_piece_at(first).map_or(first, |piece| piece.start);
+        let (mut before, mut stretches) = (self.until(start), Vec::new());
+        while start < view.end.min(self.end()) {
+            let edge = (((start >> grain) + 1) << grain).min(self.end());
+            let own = long_piece_at(start).map(|piece| piece.end);
+            let end = own.or_else(|| Some(long_piece_at(edge)?.start)).unwrap_or(edge);
+            let until = self.until(end);
+            stretches.push(Stretch::between(Span::new(start, end), before, until));
+            (start, before) = (end, until);
+        }
+        stretches
     }
 
     fn piece(&self, index: usize) -> (Span, State) {
@@ -84,5 +115,37 @@ impl Usage {
             bytes = bytes.wrapping_add(if index < last { moved } else { (moved as f64 * share) as u64 });
         }
         (totals, bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stretches_tile_the_view_keep_long_pieces_whole_and_agree_with_a_scan() {
+        let (mut usage, mut by_time) = (Usage::default(), Vec::new());
+        for index in 0..500 {
+            let (state, length) = (State::ALL[index * index % 7], 1 + index * 37 % 11 + usize::from(index % 50 == 9) * 300);
+            let rate = u64::from(state == State::Transfer) * 1024;
+            usage.push(Piece { state, length_ns: length as Time, bytes: rate * length as u64 });
+            by_time.extend(vec![state; length]);
+        }
+        for (view, grain) in [(Span::new(-40, 9000), 6), (Span::new(1234, 1900), 3), (Span::new(150, 160), 0)] {
+            let stretches = usage.stretches(view, grain);
+            assert!(stretches.windows(2).all(|pair| pair[0].span.end == pair[1].span.start));
+            let covered = stretches[0].span.hull(stretches[stretches.len() - 1].span);
+            assert!(Span::new(view.start.max(0), view.end.min(usage.end())).within(covered));
+            assert!(stretches.len() as Time <= 2 * (view.duration() >> grain) + 2);
+            for stretch in stretches {
+                let (start, end) = (stretch.span.start as usize, stretch.span.end as usize);
+                let time_in = |state| by_time[start..end].iter().filter(|&&other| other == state).count() as Time;
+                assert!(State::ALL.into_iter().all(|state| stretch.totals.of(state) == time_in(state)));
+                assert!(stretch.bytes.abs_diff(time_in(State::Transfer) as u64 * 1024) <= 1);
+                if end - start > 1 << grain && stretch.state() != Some(State::Transfer) {
+                    assert!(stretch.state().is_some() && by_time.get(end).copied() != stretch.state());
+                }
+            }
+        }
     }
 }

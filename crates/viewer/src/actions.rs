@@ -43,6 +43,7 @@ actions! {
         ShowCommands NONE C "Fit the commands",
         GoToSelection NONE F "Centre, then fit the selection",
         UndoZoom CTRL ArrowLeft "Undo a zoom",
+        CriticalPath NONE P "Show or hide the critical path",
         SwitchTheme NONE T "Switch between light and dark",
     }
     "Panels" {
@@ -51,6 +52,7 @@ actions! {
         Log NONE Num3 "API log",
         Objects NONE Num4 "Objects",
         Statistics NONE Num5 "Statistics",
+        Time NONE Num6 "Time",
         TogglePanels NONE Q "Show or hide the panels",
     }
     "Select" {

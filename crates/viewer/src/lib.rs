@@ -2,6 +2,7 @@
 
 mod actions;
 mod app;
+mod critical_path;
 mod help;
 mod marks;
 mod names;

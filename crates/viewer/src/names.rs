@@ -1,7 +1,8 @@
 //! The words and numbers that stand for things, the same in every panel.
 
-use clscope_model::timeline::{Activity, Blocker, Edge, Reason, Work};
+use clscope_model::timeline::{Activity, Blocker, Edge, Reason, Span, Work};
 use clscope_model::{CallId, CommandId, Event, Mode, Model, Object, Queue, StackId, ThreadId, Time, status_name, text};
+use clscope_time::{Part, State};
 
 use crate::scene::Item;
 use crate::trace::Trace;
@@ -103,6 +104,38 @@ pub fn waiting_for(trace: &Trace, id: CommandId, time: Time) -> String {
         Some(Blocker::Device) => "waits for the device".to_owned(),
     };
     if blockers.len() > 1 { format!("{first} and {} more", blockers.len() - 1) } else { first }
+}
+
+/// What is left of [`State::name`] where there is little room.
+pub fn state(state: State) -> &'static str {
+    match state {
+        State::Compute | State::Transfer => state.name(),
+        State::Both => "both",
+        State::Untimed => "unknown",
+        State::Starting => "starting",
+        State::Unsubmitted => "not submitted",
+        State::UserEvent => "user event",
+        State::OtherQueue => "other queue",
+        State::Building => "building",
+        State::InCall => "host in a call",
+        State::OwnCode => "host code",
+        State::Outside => "start-up or exit",
+        State::Brief => "brief gap",
+    }
+}
+
+pub fn part(trace: &Trace, part: Part) -> String {
+    match part {
+        Part::Running(id) => command(trace, id),
+        Part::Starting(id) => format!("starting {}", command(trace, id)),
+        Part::Call(id) => call(trace, id),
+        Part::OwnCode(..) => "host code".to_owned(),
+    }
+}
+
+/// Of a walk through `range` that has `rest` to go.
+pub fn progress(range: Span, rest: Span) -> String {
+    format!("Finding the path… {}", share((range.duration() - rest.duration()) as f64, range.duration() as f64))
 }
 
 /// A launch's global and local size, or how many bytes a command moves.

@@ -30,6 +30,8 @@ impl Scene<'_> {
             Action::Log => self.settings.open(Tab::Log),
             Action::Objects => self.settings.open(Tab::Objects),
             Action::Statistics => self.settings.open(Tab::Statistics),
+            Action::Time => self.settings.open(Tab::Time),
+            Action::CriticalPath => self.state.path.is_shown ^= true,
             Action::Search => self.state.search.wants_focus = true,
             Action::PreviousOnTrack => self.walk(self.on_track(Back)),
             Action::NextOnTrack => self.walk(self.on_track(Forward)),

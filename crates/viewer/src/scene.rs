@@ -4,6 +4,7 @@ use clscope_check::{Finding, Occurrence};
 use clscope_model::timeline::{ArgumentCache, Span};
 use clscope_model::{CallId, CommandId, Event, Object, Time};
 
+use crate::critical_path::CriticalPath;
 use crate::marks::{FindingKey, Mark};
 use crate::panels::Tab;
 use crate::replay::Replay;
@@ -37,6 +38,9 @@ pub struct State {
     /// With the number of the occurrence.
     pub finding: Option<(FindingKey, usize)>,
     pub range: Option<Span>,
+    /// The range that was measured before something on its critical path was selected.
+    pub kept_range: Option<Span>,
+    pub path: CriticalPath,
     /// `None` keeps to the end of the trace.
     pub cursor: Option<Time>,
     /// The timeline has yet to scroll to the selection's track.
@@ -72,8 +76,21 @@ impl<'a> Scene<'a> {
     pub fn select(&mut self, item: Item) {
         // A failed enqueue has a command's number and no command.
         if !matches!(item, Item::Command(id) if !self.trace.timeline.commands.exists(id)) {
-            (self.state.selection, self.state.range) = (Some(item), None);
+            (self.state.selection, self.state.range, self.state.kept_range) = (Some(item), None, None);
         }
+    }
+
+    /// What the account and the critical path cover, if not the whole trace.
+    pub fn scope(&self) -> Option<Span> {
+        let range = self.state.range.or(self.state.kept_range.filter(|_| self.state.selection.is_some()))?;
+        range.intersection(self.trace.whole()).filter(|range| range.duration() > 0)
+    }
+
+    /// Selecting ends a measurement, which would take a range's path away at the first click on it.
+    pub fn keeping_scope(&mut self, select: impl FnOnce(&mut Self)) {
+        let scope = self.scope();
+        select(self);
+        self.state.kept_range = scope;
     }
 
     /// Selects, and brings into view.

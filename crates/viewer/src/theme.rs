@@ -3,6 +3,7 @@
 use clscope_check::Severity;
 use clscope_model::timeline::{Activity, ActivityId};
 use clscope_model::{CallId, Model};
+use clscope_time::State;
 use clscope_trace::api::Role;
 use egui::{Color32, Context, FontFamily, FontId, Stroke, TextStyle, Theme};
 
@@ -26,6 +27,7 @@ pub struct Palette {
     pub warning: Color32,
     pub wait: Color32,
     pub call: Color32,
+    pub path: Color32,
 }
 
 const DARK: Palette = Palette {
@@ -43,6 +45,7 @@ const DARK: Palette = Palette {
     warning: rgb(0xff9466),
     wait: rgb(0xd9a943),
     call: rgb(0x6f7a8c),
+    path: rgb(0xf08cff),
 };
 
 const LIGHT: Palette = Palette {
@@ -60,6 +63,7 @@ const LIGHT: Palette = Palette {
     warning: rgb(0xc2480a),
     wait: rgb(0xa87400),
     call: rgb(0xa9b2c0),
+    path: rgb(0x9a1fc4),
 };
 
 pub const WRITE: Color32 = rgb(0x5b9cf0);
@@ -68,6 +72,7 @@ pub const MAP: Color32 = rgb(0xb18cf0);
 const UNMAP: Color32 = rgb(0x8f7fc4);
 const COPY: Color32 = rgb(0x86a9cc);
 const SYNCHRONIZE: Color32 = rgb(0x9aa3b0);
+const BOTH: Color32 = rgb(0x7fe0e0);
 const BLOCKED: Color32 = rgb(0xe3b654);
 const BUILD: Color32 = rgb(0xb39a80);
 /// The greens come first, since a finding's red stands out best on them.
@@ -99,6 +104,16 @@ impl Palette {
     /// `color` mixed with the background, of which it makes up `share`.
     pub fn faded(&self, color: Color32, share: f32) -> Color32 {
         self.background.lerp_to_gamma(color, share)
+    }
+
+    /// Paler than the commands, which these only sum up.
+    pub fn state_color(&self, state: State) -> Color32 {
+        match state {
+            State::Compute => self.faded(KERNELS[0], 0.6),
+            State::Transfer => self.faded(WRITE, 0.6),
+            State::Both => self.faded(BOTH, 0.85),
+            _ => self.call,
+        }
     }
 
     pub fn call_color(&self, trace: &Trace, call: CallId) -> Color32 {

@@ -53,9 +53,14 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
             search::show(ui, scene);
             choice(ui, "Grouping", &mut scene.settings.grouping, &GROUPINGS);
-            for (action, label) in [(Action::ShowCommands, "Fit commands"), (Action::ShowAll, "Fit all")] {
+            for (action, label, is_on) in [
+                (Action::ShowCommands, "Fit commands", false),
+                (Action::ShowAll, "Fit all", false),
+                (Action::CriticalPath, "Critical path", scene.state.path.is_shown),
+            ] {
+                let button = egui::Button::new(label).selected(is_on);
                 // The View menu has them too, so they make way in a narrow window.
-                if ui.available_width() > 100.0 && ui.button(label).on_hover_text(action.tooltip(ui)).clicked() {
+                if ui.available_width() > 100.0 && ui.add(button).on_hover_text(action.tooltip(ui)).clicked() {
                     scene.perform(action);
                 }
             }

@@ -5,8 +5,9 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use clscope_check::{Checker, Finding};
-use clscope_model::Model;
 use clscope_model::timeline::{Span, Timeline};
+use clscope_model::{DeviceId, Model, Table};
+use clscope_time::{Account, Analyst, Estimate, Usage};
 use clscope_trace::file::{Block, Damage};
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use parking_lot::{Mutex, MutexGuard};
@@ -25,6 +26,10 @@ pub struct Trace {
     pub findings: Vec<Finding>,
     pub caveats: Vec<String>,
     pub marks: Marks,
+    /// Of the devices that have given times. Each has its `usage`.
+    pub accounts: Vec<Account>,
+    pub usage: Table<DeviceId, Usage>,
+    pub estimates: Vec<Estimate>,
     /// By activity.
     pub colors: Vec<egui::Color32>,
     pub loaded_bytes: u64,
@@ -59,6 +64,12 @@ impl Trace {
     pub fn whole(&self) -> Span {
         Span::new(0, self.model.now)
     }
+
+    fn copy_accounts(&mut self, analyst: &Analyst) {
+        self.accounts = analyst.accounts();
+        self.accounts.retain(|it| self.model.clock_uncertainty_ns(it.device) > 0 && self.usage.get(it.device).is_some());
+        self.estimates = analyst.estimates(&self.model);
+    }
 }
 
 struct Loader {
@@ -79,6 +90,7 @@ impl Loader {
 
     fn run(&self, blocks: &Receiver<Result<Block, Damage>>) {
         let (mut checker, mut scratch) = (Checker::default(), Vec::new());
+        checker.analyst = Analyst::with_pieces();
         let (mut refreshed, mut checked, mut is_stale) = (Instant::now(), 0, false);
         loop {
             let received = blocks.recv_timeout(REFRESH);
@@ -95,12 +107,14 @@ impl Loader {
             if trace.ended {
                 checker.finish(&trace.model);
             }
+            checker.analyst.take_pieces(|device, piece| trace.usage.entry(device).push(piece));
             if trace.ended || (is_stale && refreshed.elapsed() >= REFRESH) {
                 if trace.ended || checked != checker.revision() {
                     checked = checker.revision();
                     trace.findings = checker.findings(&trace.model);
                 }
                 trace.caveats = checker.caveats(&trace.model);
+                trace.copy_accounts(&checker.analyst);
                 // A mark moves when its command's times arrive, even if no finding has changed.
                 trace.marks = Marks::new(&trace);
                 trace.is_behind = blocks.len() > 2;

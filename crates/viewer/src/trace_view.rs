@@ -8,7 +8,7 @@ use egui::{Align, CentralPanel, Context, Frame, Label, Layout, Panel, ProgressBa
 use parking_lot::Mutex;
 
 use crate::actions::Action;
-use crate::panels::Panels;
+use crate::panels::{Panels, Tab};
 use crate::scene::{Scene, State};
 use crate::settings::Settings;
 use crate::theme::Palette;
@@ -92,6 +92,10 @@ impl TraceView {
 
         let before = (scene.state.selection, scene.state.cursor, scene.state.range, scene.state.finding);
         Panel::top("toolbar").show(ui, |ui| toolbar::show(ui, scene));
+        if scene.state.path.is_shown || (scene.settings.tab == Tab::Time && !scene.settings.panels_hidden) {
+            let scope = scene.scope();
+            scene.state.path.advance(ui, &trace, scope);
+        }
         if !scene.settings.panels_hidden {
             let height = ui.available_height();
             let panel = Panel::bottom("panels").resizable(true).frame(Frame::NONE.fill(scene.palette.panel));

@@ -3,6 +3,7 @@
 //! [`Timeline`] is an [`Observer`]. A call or a command is a row across [`Column`]s, and a track is a few [`Lane`]s of
 //! row numbers. A call's arguments stay in the compressed block that they came in.
 
+mod allocations;
 mod archive;
 mod calls;
 mod column;
@@ -18,6 +19,7 @@ mod statistics;
 mod tests;
 mod tracks;
 
+pub use allocations::{Allocated, Allocations};
 pub use archive::{ArgumentCache, RecordedArguments};
 pub use calls::{CallRow, Calls};
 pub use column::Column;
@@ -38,6 +40,7 @@ pub struct Timeline {
     pub commands: Commands,
     pub tracks: Tracks,
     pub statistics: Statistics,
+    pub allocations: Allocations,
     shapes: shapes::Shapes,
     dependencies: dependencies::Dependencies,
     archive: archive::Archive,

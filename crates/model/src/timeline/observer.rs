@@ -49,6 +49,7 @@ impl Observer for Timeline {
         let previous_poll = std::mem::replace(self.last_polls.entry(call.at.thread), poll);
         self.calls.leave(call, model.now, poll.is_some() && poll == previous_poll);
         self.archive.returned(call);
+        self.allocations.returned(model, call);
         let span = Span::new(call.at.entered, model.now);
         self.tracks.threads.entry(call.at.thread).push_call(call.depth, call.at.id.0 as u32, span);
         let (durations, api) = (&mut self.statistics.calls, call.at.api as usize);

@@ -11,6 +11,7 @@ mod queues;
 mod source;
 mod statistics;
 mod table;
+mod time;
 
 use egui::{CentralPanel, Frame, Panel, Ui, vec2};
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,7 @@ pub enum Tab {
     Log,
     Objects,
     Statistics,
+    Time,
 }
 
 #[derive(Default)]
@@ -35,6 +37,7 @@ pub struct Panels {
     log: log::Log,
     objects: objects::Objects,
     statistics: statistics::Statistics,
+    time: time::TimePanel,
 }
 
 impl Panels {
@@ -51,6 +54,7 @@ impl Panels {
                 Tab::Log => self.log.show(ui, scene),
                 Tab::Objects => self.objects.show(ui, scene),
                 Tab::Statistics => self.statistics.show(ui, scene),
+                Tab::Time => self.time.show(ui, scene),
             }
         });
     }
@@ -66,6 +70,7 @@ fn tabs(ui: &mut Ui, scene: &mut Scene<'_>) {
             (Tab::Log, "API log"),
             (Tab::Objects, "Objects"),
             (Tab::Statistics, "Statistics"),
+            (Tab::Time, "Time"),
         ] {
             ui.selectable_value(&mut scene.settings.tab, tab, title);
         }

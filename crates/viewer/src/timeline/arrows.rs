@@ -13,6 +13,7 @@ pub enum Arrow {
     QueueOrder,
     HostWait,
     Missing,
+    CriticalPath,
 }
 
 impl From<Reason> for Arrow {
@@ -27,7 +28,7 @@ impl From<Reason> for Arrow {
 
 impl Arrow {
     pub fn name(self) -> &'static str {
-        ["enqueue", "wait list", "queue order", "host wait", "missing dependency"][self as usize]
+        ["enqueue", "wait list", "queue order", "host wait", "missing dependency", "critical path"][self as usize]
     }
 
     fn stroke(self, palette: &Palette) -> Stroke {
@@ -37,6 +38,7 @@ impl Arrow {
             Self::QueueOrder => Stroke::new(1.3, palette.strong),
             Self::HostWait => Stroke::new(1.8, palette.wait),
             Self::Missing => Stroke::new(2.0, palette.finding),
+            Self::CriticalPath => Stroke::new(1.5, palette.path),
         }
     }
 }

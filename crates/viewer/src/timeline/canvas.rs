@@ -2,8 +2,10 @@
 
 use clscope_model::timeline::{Lane, Measure, Run, Span};
 use clscope_model::{CallId, CommandId};
+use clscope_time::Part;
 use egui::{Align2, Color32, Mesh, Painter, Pos2, Rangef, Rect, Sense, Shape, Stroke, StrokeKind, Ui, pos2, vec2};
 
+use super::charts::Chart;
 use crate::marks::Mark;
 use crate::scene::{Item, Scene};
 use crate::viewport::Scale;
@@ -26,6 +28,12 @@ pub enum Hit {
         run: Run,
     },
     Mark(Mark),
+    Chart(Chart, Span),
+    /// Of the critical path. For a run of several, `part` is the longest.
+    Segment {
+        part: Part,
+        run: Run,
+    },
 }
 
 pub struct Canvas<'a> {
@@ -172,7 +180,7 @@ impl<'a> Canvas<'a> {
                     rect,
                     self.scene.palette.faded(color, 0.55 + 0.09 * f32::from((busy.min(1.0) * 5.0 + 0.5) as u8)),
                 );
-                notches.push(Rect::from_x_y_ranges(rect.x_range(), rect.top() + 2.0..=rect.top() + 3.0));
+                notches.push(rect);
             }
             match &mut crowd {
                 Some((area, count)) if rect.left() - area.right() < CROWD_GAP && rect.width() < NARROWEST_LABEL => {
@@ -185,24 +193,33 @@ impl<'a> Canvas<'a> {
                 }
             }
         }
-        notches.into_iter().for_each(|notch| self.fill(notch, self.scene.palette.background));
+        notches.into_iter().for_each(|rect| self.notch(rect));
         self.label_crowd(crowd, noun);
+    }
+
+    /// Marks a run of several.
+    pub fn notch(&mut self, rect: Rect) {
+        let notch = Rect::from_x_y_ranges(rect.x_range(), rect.top() + 2.0..=rect.top() + 3.0);
+        self.fill(notch, self.scene.palette.background);
     }
 
     fn label_crowd(&mut self, crowd: Option<(Rect, u64)>, noun: &str) {
         let Some((area, count)) = crowd else { return };
         // Spans that can be told apart need no count.
         if area.width() >= NARROWEST_CROWD_LABEL && area.height() > 15.0 && count as f32 > area.width() / 2.0 {
-            let palette = self.scene.palette;
-            let galley = self.painter.layout_no_wrap(names::counted(count, noun), theme::SMALL, palette.text);
-            let place = Align2::CENTER_CENTER.anchor_size(area.center() + vec2(0.0, 1.0), galley.size());
-            self.above.push(Shape::rect_filled(
-                place.expand2(vec2(4.0, 0.0)),
-                3.0,
-                palette.background.gamma_multiply(0.85),
-            ));
-            self.above.push(Shape::galley(place.min, galley, palette.text));
+            self.tag(Align2::CENTER_CENTER, area.center() + vec2(0.0, 1.0), names::counted(count, noun));
         }
+    }
+
+    /// Text on a plate, so that it can be read over anything.
+    pub fn tag(&mut self, align: Align2, at: Pos2, text: String) {
+        let palette = self.scene.palette;
+        let galley = self.painter.layout_no_wrap(text, theme::SMALL, palette.text);
+        let place = align.anchor_size(at, galley.size());
+        let key = (at.x.to_bits(), at.y.to_bits(), self.above.len());
+        named_area(self.ui, place.intersect(self.painter.clip_rect()), key, Sense::hover(), galley.text());
+        self.above.push(Shape::rect_filled(place.expand2(vec2(4.0, 0.0)), 3.0, palette.background.gamma_multiply(0.85)));
+        self.above.push(Shape::galley(place.min, galley, palette.text));
     }
 
     pub fn single(&mut self, item: Item, mut rect: Rect) {

@@ -20,7 +20,10 @@ pub fn show(ui: &mut Ui, xs: Rangef, scene: &mut Scene<'_>, rows: &mut Rows) {
 
 fn header(ui: &Ui, rect: Rect, scene: &mut Scene<'_>, row: &Row, rows: &mut Rows) {
     let (palette, painter, track) = (scene.palette, ui.painter(), row.track);
-    let (name, detail) = track.describe(scene.trace);
+    let (name, mut detail) = track.describe(scene.trace);
+    if track == Track::CriticalPath && scene.scope().is_some() {
+        detail = "of the range".to_owned();
+    }
     let object = match track {
         Track::Queue(id) => Some(Item::Object(Object::Queue(id))),
         Track::Mem(id) => Some(Item::Object(Object::Mem(id))),
@@ -57,11 +60,11 @@ fn header(ui: &Ui, rect: Rect, scene: &mut Scene<'_>, row: &Row, rows: &mut Rows
     }
     let hovered = ui.rect_contains_pointer(rect).then_some(palette.weak);
     let (verb, color) = if row.is_pinned { ("Unpin", Some(palette.accent)) } else { ("Pin", hovered) };
-    if !track.is_group() && control(rect.right() - 11.0, Icon::Pin, verb, color) {
+    if row.can_pin() && control(rect.right() - 11.0, Icon::Pin, verb, color) {
         rows.toggle_pinned(track);
     }
 
-    let (left, right) = (indent + 10.0, rect.right() - if color.is_some() && !track.is_group() { 20.0 } else { 4.0 });
+    let (left, right) = (indent + 10.0, rect.right() - if color.is_some() && row.can_pin() { 20.0 } else { 4.0 });
     let end = paint_text(painter, pos2(left, line), right - left, &name, theme::BODY, palette.text) + 6.0;
     // A group's detail is written across its track, where there is room.
     if !track.is_group() && right - end > 24.0 {

@@ -1,11 +1,13 @@
 //! The mouse and the held keys, over the tracks.
 
 use clscope_model::Time;
-use clscope_model::timeline::Span;
+use clscope_model::timeline::{Run, Span};
 use egui::{Key, PointerButton, Rect, Response, Ui, Vec2};
 
 use super::canvas::Hit;
+use super::charts::Chart;
 use super::rows::Rows;
+use crate::critical_path::item_of;
 use crate::scene::Scene;
 use crate::viewport::Scale;
 
@@ -76,7 +78,7 @@ impl Gesture {
         }
         if tracks.double_clicked() {
             match hit {
-                Some(Hit::Span { run, .. }) => scene.state.viewport.frame(run.span.until(scene.trace.model.now), 0.25),
+                Some(Hit::Span { run: Run { span, .. }, .. } | Hit::Segment { run: Run { span, .. }, .. } | Hit::Chart(_, span)) => scene.state.viewport.frame(span.until(scene.trace.model.now), 0.25),
                 Some(Hit::Mark(_)) => {}
                 None => scene.state.viewport.show_everything(),
             }
@@ -90,7 +92,11 @@ impl Gesture {
                     scene.set_cursor(clicked.min(span.end - 1).max(span.start));
                 }
                 Some(Hit::Mark(mark)) => scene.go_to_mark(mark),
-                None => (scene.state.selection, scene.state.finding, scene.state.range) = (None, None, None),
+                Some(Hit::Segment { part, .. }) => {
+                    item_of(part).into_iter().for_each(|item| scene.keeping_scope(|scene| scene.select(item)));
+                }
+                Some(Hit::Chart(Chart::Utilisation(_), span)) => scene.state.range = Some(span),
+                Some(Hit::Chart(..)) | None => (scene.state.selection, scene.state.finding, scene.state.range) = (None, None, None),
             }
         }
     }

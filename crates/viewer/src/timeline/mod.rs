@@ -2,12 +2,14 @@
 
 mod arrows;
 mod canvas;
+mod charts;
 mod headers;
 mod input;
 mod legend;
 mod memory;
 mod minimap;
 mod overlay;
+mod path;
 mod rows;
 mod ruler;
 mod spans;
@@ -71,7 +73,7 @@ impl TimelineView {
             hit = canvas.finish().or(hit);
         }
         let arrows = overlay::paint(ui, tracks, scene, scale, &self.rows, hit);
-        legend::paint(&ui.painter_at(footer), scene.palette, &arrows);
+        legend::paint(&ui.painter_at(footer), scene.palette, &arrows, !scene.trace.accounts.is_empty());
         ruler::show(ui, ruler, scene, scale, pointer);
         headers::show(ui, names.x_range(), scene, &mut self.rows);
         ui.painter().vline(tracks.left(), whole.y_range(), (1.0, scene.palette.line));

@@ -19,11 +19,11 @@ use crate::viewport::Scale;
 /// With more findings than this in view, only the selected one gets its arrow.
 const MAX_MISSING_ARROWS: usize = 12;
 
-struct Overlay<'a> {
-    painter: Painter,
-    scene: &'a Scene<'a>,
-    scale: Scale,
-    rows: &'a Rows,
+pub struct Overlay<'a> {
+    pub painter: Painter,
+    pub scene: &'a Scene<'a>,
+    pub scale: Scale,
+    pub rows: &'a Rows,
     kinds: BTreeSet<Arrow>,
 }
 
@@ -31,7 +31,7 @@ struct Overlay<'a> {
 pub fn paint(ui: &Ui, rect: Rect, scene: &Scene<'_>, scale: Scale, rows: &Rows, hit: Option<Hit>) -> BTreeSet<Arrow> {
     let mut overlay = Overlay { painter: ui.painter_at(rect), scene, scale, rows, kinds: BTreeSet::new() };
     let (palette, painter) = (scene.palette, ui.painter_at(rect));
-    if let Some(range) = scene.state.range {
+    if let Some(range) = scene.state.range.or(scene.scope()) {
         let area = Rect::from_x_y_ranges(scale.x(range.start)..=scale.x(range.end), rect.y_range());
         painter.rect_filled(area, 0.0, palette.accent.gamma_multiply(0.14));
         [area.left(), area.right()]
@@ -43,6 +43,13 @@ pub fn paint(ui: &Ui, rect: Rect, scene: &Scene<'_>, scale: Scale, rows: &Rows, 
     }
     if scene.state.cursor.is_some() || scene.state.is_live {
         painter.vline(scale.x(scene.time()), rect.y_range(), (1.0, palette.accent));
+    }
+    if scene.state.path.is_shown {
+        // The path's own row is the first, and what comes from out of sight must not cross it.
+        let top = rows.find(scene.trace, Track::CriticalPath).map_or(rect.top(), |row| row.ys.max);
+        overlay.painter.set_clip_rect(rect.with_min_y(top));
+        overlay.critical_path();
+        overlay.painter.set_clip_rect(rect);
     }
     if let Some(Hit::Span { item, .. }) = hit {
         overlay.hovered(item);
@@ -60,7 +67,14 @@ impl Overlay<'_> {
     }
 
     /// What has scrolled out of sight is put just beyond the edge, so that its arrows stay.
-    fn locate(&self, item: Item) -> Option<Rect> {
+    pub fn lane(&self, row: &Row, index: usize) -> Rangef {
+        let (ys, screen) = (row.lane(index), self.painter.clip_rect().y_range().expand(30.0));
+        let is_covered = !row.is_pinned && ys.max < self.rows.scrolling().min;
+        let top = if is_covered { screen.min } else { screen.clamp(ys.min) };
+        Rangef::new(top, top + ys.span())
+    }
+
+    pub fn locate(&self, item: Item) -> Option<Rect> {
         let (trace, row, span) = (self.scene.trace, self.row(item)?, self.scene.span_of(item)?);
         let (measure, number) = match item {
             Item::Call(id) => (Measure::Call, id.0 as u32),
@@ -70,12 +84,9 @@ impl Overlay<'_> {
         let lane = row.track.lanes(trace).and_then(|lanes| lanes.find(trace.timeline.spans(measure), number));
         let in_flight =
             || trace.model.calls_in_flight().find(|call| Item::Call(call.at.id) == item).map(|call| call.depth);
-        let (ys, screen) =
-            (row.lane(lane.or_else(in_flight).unwrap_or(0)), self.painter.clip_rect().y_range().expand(30.0));
-        let is_covered = !row.is_pinned && ys.max < self.rows.scrolling().min;
-        let top = if is_covered { screen.min } else { screen.clamp(ys.min) };
+        let ys = self.lane(&row, lane.or_else(in_flight).unwrap_or(0));
         let left = self.scale.x(span.start);
-        Some(Rect::from_x_y_ranges(left..=self.scale.x(span.end).max(left + 1.0), top..=top + ys.span()))
+        Some(Rect::from_x_y_ranges(left..=self.scale.x(span.end).max(left + 1.0), ys))
     }
 
     fn ring(&self, item: Item, width: f32, color: Color32) {
@@ -148,7 +159,7 @@ impl Overlay<'_> {
         }
     }
 
-    fn arrow(&mut self, kind: Arrow, ends: [(Pos2, Vec2); 2]) {
+    pub fn arrow(&mut self, kind: Arrow, ends: [(Pos2, Vec2); 2]) {
         if self.painter.clip_rect().intersects(Rect::from_two_pos(ends[0].0, ends[1].0).expand(1.0)) {
             paint_arrow(&self.painter, self.scene.palette, kind, ends);
             self.kinds.insert(kind);

@@ -15,6 +15,8 @@ pub const WAITING_HEIGHT: f32 = 4.0;
 pub const ACCESS_HEIGHT: f32 = 13.0;
 pub const PADDING: f32 = 3.0;
 const GROUP_HEIGHT: f32 = 20.0;
+const CHART_HEIGHT: f32 = 22.0;
+const UTILISATION_HEIGHT: f32 = 28.0;
 /// Some libraries make a buffer for every operation. The filter and the Objects panel reach the rest.
 const MAX_MEMORY_TRACKS: usize = 200;
 
@@ -52,7 +54,12 @@ impl Row {
     }
 
     pub fn can_collapse(&self) -> bool {
-        self.track.is_group() || matches!(self.track, Track::Queue(_)) || self.lanes.1 > 1
+        self.track.is_group() || matches!(self.track, Track::Queue(_) | Track::Utilisation(_)) || self.lanes.1 > 1
+    }
+
+    /// The critical path is always at the top.
+    pub fn can_pin(&self) -> bool {
+        !self.track.is_group() && self.track != Track::CriticalPath
     }
 }
 
@@ -62,6 +69,7 @@ struct Inputs {
     revision: u64,
     grouping: Grouping,
     filter: String,
+    shows_path: bool,
     /// Those of the selection, which have a track whatever the limit.
     selected_mems: Vec<MemId>,
 }
@@ -114,7 +122,8 @@ impl Rows {
             }
             _ => Vec::new(),
         };
-        let inputs = Inputs { revision: trace.revision, grouping, filter: self.filter.to_lowercase(), selected_mems };
+        let (filter, shows_path) = (self.filter.to_lowercase(), scene.state.path.is_shown);
+        let inputs = Inputs { revision: trace.revision, grouping, filter, shows_path, selected_mems };
         if self.inputs.as_ref() != Some(&inputs) {
             self.rebuild(trace, &inputs);
             self.inputs = Some(inputs);
@@ -183,7 +192,7 @@ impl Rows {
     fn rebuild(&mut self, trace: &Trace, inputs: &Inputs) {
         self.rows.clear();
         self.places.clear();
-        for track in self.pinned.clone() {
+        for track in inputs.shows_path.then_some(Track::CriticalPath).into_iter().chain(self.pinned.clone()) {
             self.push(trace, track, 0);
         }
         self.pinned_height = self.rows.last().map_or(0.0, |row| row.ys.max);
@@ -222,11 +231,14 @@ impl Rows {
         let height = match track {
             _ if track.is_group() => GROUP_HEIGHT,
             Track::Mem(_) => 2.0 * (ACCESS_HEIGHT + PADDING),
+            Track::Utilisation(_) if !is_collapsed => UTILISATION_HEIGHT,
+            Track::Utilisation(_) | Track::Bandwidth(_) | Track::Allocated(_) => CHART_HEIGHT,
             Track::Queue(_) if !is_collapsed => shown as f32 * LANE_HEIGHT + 4.0 * WAITING_HEIGHT + 2.0 * PADDING,
             _ => shown as f32 * LANE_HEIGHT + 2.0 * PADDING,
         };
         let top = self.rows.last().map_or(0.0, |row| row.ys.max);
-        let (ys, is_pinned) = (Rangef::new(top, top + height), self.pinned.contains(&track));
+        let ys = Rangef::new(top, top + height);
+        let is_pinned = track == Track::CriticalPath || self.pinned.contains(&track);
         self.places.insert(track, self.rows.len());
         self.rows.push(Row { track, depth, ys, lanes: (shown, lanes), is_collapsed, is_pinned, left_out: 0 });
     }
@@ -261,6 +273,13 @@ fn leaves(trace: &Trace, inputs: &Inputs) -> (Vec<Track>, FxHashMap<ProcessId, u
         Grouping::Device => tracks.extend(queues.iter().map(|&(device, _)| Track::Device(device))),
         Grouping::Kernel => tracks.extend((0..timeline.activities().len()).map(Track::Activity)),
     }
+    // After all the queues, so that they push none of those out of sight.
+    for device in trace.accounts.iter().map(|account| account.device) {
+        tracks.push(Track::Utilisation(device));
+        tracks.extend(trace.usage[device].has_moved_bytes().then_some(Track::Bandwidth(device)));
+    }
+    let timed = trace.accounts.iter().map(|account| model.devices[account.device].process);
+    tracks.extend(timed.filter(|&process| timeline.allocations.of(process).is_some()).map(Track::Allocated));
     tracks.retain(passes);
 
     let is_used =

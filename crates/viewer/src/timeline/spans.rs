@@ -21,6 +21,10 @@ impl Canvas<'_> {
             track if track.is_group() => self.group(row, rect),
             Track::Thread(thread) => self.thread(row, thread),
             Track::Mem(mem) => self.memory(row, mem),
+            Track::Utilisation(device) => self.utilisation(row, device),
+            Track::Bandwidth(device) => self.bandwidth(row, device),
+            Track::Allocated(process) => self.allocated(row, process),
+            Track::CriticalPath => self.critical_path(row),
             track => {
                 let drawn = self.lanes(row, Measure::Running);
                 if let Track::Queue(queue) = track

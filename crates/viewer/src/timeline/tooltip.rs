@@ -1,10 +1,13 @@
 //! What the pointer is on, in a few lines.
 
 use clscope_model::text;
-use clscope_model::timeline::{Measure, Run};
+use clscope_model::timeline::{Measure, Run, Span};
+use clscope_time::{Part, Stretch};
 use egui::{PopupAnchor, Response, Tooltip, Ui};
 
 use super::canvas::Hit;
+use super::charts::Chart;
+use crate::critical_path::item_of;
 use crate::names;
 use crate::panels::stage_durations;
 use crate::scene::{Item, Scene};
@@ -21,8 +24,60 @@ pub fn show(over: &Response, scene: &Scene<'_>, hit: Hit) {
                 ui.label(crate::widgets::prose(&names::sentence(&finding.message), 13.0, scene.palette.text));
             }
             Hit::Span { item, measure, run } => span(ui, scene, item, measure, run),
+            Hit::Chart(of, span) => chart(ui, scene, of, span),
+            Hit::Segment { part, run } => segment(ui, scene, part, run),
         }
     });
+}
+
+fn chart(ui: &mut Ui, scene: &Scene<'_>, chart: Chart, span: Span) {
+    let (trace, length) = (scene.trace, text::duration(span.duration()));
+    ui.style_mut().wrap_mode = Some(egui::TextWrapMode::Extend);
+    match chart {
+        Chart::Utilisation(device) => {
+            let stretch = trace.usage[device].within(span);
+            if let Some(state) = stretch.state() {
+                ui.strong(names::sentence(state.name()));
+                ui.label(length);
+            } else {
+                ui.strong(format!("In {length}"));
+                for (state, time) in stretch.totals.iter() {
+                    ui.label(format!("{} {}", names::share(time as f64, span.duration() as f64), state.name()));
+                }
+            }
+            ui.weak("Click to measure");
+        }
+        Chart::Bandwidth(device) => {
+            let Stretch { bytes, .. } = trace.usage[device].within(span);
+            ui.strong(names::bandwidth(bytes, span.duration() as u64));
+            ui.label(format!("{} in {length}", text::size(bytes)));
+        }
+        Chart::Allocated(process) => {
+            let bytes = trace.timeline.allocations.of(process).map_or(0, |allocated| allocated.peak(span));
+            ui.strong(format!("{} allocated", text::size(bytes)));
+        }
+    }
+}
+
+fn segment(ui: &mut Ui, scene: &Scene<'_>, part: Part, run: Run) {
+    let (trace, length) = (scene.trace, text::duration(run.span.duration()));
+    ui.style_mut().wrap_mode = Some(egui::TextWrapMode::Extend);
+    let name = match part {
+        Part::OwnCode(_, Some(next)) => format!("{} before {}", names::part(trace, part), names::call(trace, next)),
+        _ => names::part(trace, part),
+    };
+    if run.count > 1 {
+        return crowd(ui, run, "segment", &length, &name);
+    }
+    ui.strong(name);
+    ui.label(format!("{length} on the critical path"));
+    item_of(part).into_iter().for_each(|item| site(ui, scene, item));
+}
+
+fn crowd(ui: &mut Ui, run: Run, noun: &str, length: &str, longest: &str) {
+    ui.strong(format!("{} in {length}", names::counted(run.count.into(), noun)));
+    ui.label(format!("The longest is {longest}"));
+    ui.weak("Double-click to zoom in");
 }
 
 fn span(ui: &mut Ui, scene: &Scene<'_>, item: Item, measure: Measure, run: Run) {
@@ -36,16 +91,12 @@ fn span(ui: &mut Ui, scene: &Scene<'_>, item: Item, measure: Measure, run: Run) 
             Measure::Running => "command",
             Measure::Mapped => "map",
         };
-        ui.strong(format!("{} in {length}", names::counted(run.count.into(), noun)));
-        ui.label(format!("The longest is {}", names::item(trace, item)));
-        ui.weak("Double-click to zoom in");
-        return;
+        return crowd(ui, run, noun, &length, &names::item(trace, item));
     }
-    let call = match item {
+    match item {
         Item::Command(id) if measure == Measure::Mapped => {
             ui.strong(format!("{} for {length}", names::sentence(names::mapped(trace, id))));
             ui.label(format!("by {}", names::command(trace, id)));
-            timeline.commands.get(id).map(|row| row.call)
         }
         Item::Command(id) => {
             ui.strong(format!("{}  {}", names::command(trace, id), names::work(timeline.shape(id).work)));
@@ -56,13 +107,21 @@ fn span(ui: &mut Ui, scene: &Scene<'_>, item: Item, measure: Measure, run: Run) 
             if measure == Measure::Waiting {
                 ui.label(names::sentence(&names::waiting_for(trace, id, time)));
             }
-            timeline.commands.get(id).map(|row| row.call)
         }
         Item::Call(id) => {
             ui.strong(names::call(trace, id));
             ui.label(if timeline.calls.is_blocking(id) { format!("Blocked for {length}") } else { length });
-            Some(id)
         }
+        Item::Object(_) => {}
+    }
+    site(ui, scene, item);
+}
+
+fn site(ui: &mut Ui, scene: &Scene<'_>, item: Item) {
+    let (trace, timeline) = (scene.trace, &scene.trace.timeline);
+    let call = match item {
+        Item::Command(id) => timeline.commands.get(id).map(|row| row.call),
+        Item::Call(id) => Some(id),
         Item::Object(_) => None,
     };
     if let Some(site) = call.and_then(|call| timeline.calls.get(call)?.site(&trace.model)) {

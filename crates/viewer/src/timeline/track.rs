@@ -25,6 +25,11 @@ pub enum Track {
     Activity(ActivityId),
     Memory(ProcessId),
     Mem(MemId),
+    /// It is also the heading above the bandwidth.
+    Utilisation(DeviceId),
+    Bandwidth(DeviceId),
+    Allocated(ProcessId),
+    CriticalPath,
 }
 
 impl Track {
@@ -78,9 +83,11 @@ impl Track {
     pub fn parent(self, trace: &Trace) -> Option<Self> {
         let model = &trace.model;
         Some(match self {
-            Self::Process(_) | Self::Activities => return None,
+            Self::Process(_) | Self::Activities | Self::CriticalPath => return None,
             Self::Host(process) | Self::Memory(process) => Self::Process(process),
-            Self::Queues(id) | Self::Device(id) => Self::Process(model.devices[id].process),
+            Self::Queues(id) | Self::Device(id) | Self::Utilisation(id) => Self::Process(model.devices[id].process),
+            Self::Bandwidth(id) => Self::Utilisation(id),
+            Self::Allocated(process) => Self::Memory(process),
             Self::Thread(id) => Self::Host(model.threads[id].process),
             Self::Queue(id) => Self::Queues(model.queues[id].device),
             Self::Activity(_) => Self::Activities,
@@ -109,6 +116,10 @@ impl Track {
             }
             Self::Memory(_) => ("Memory".to_owned(), String::new()),
             Self::Mem(id) => (label(Object::Mem(id)), text::size(model.mems[id].size_bytes)),
+            Self::Utilisation(id) => ("Utilisation".to_owned(), model.label(Object::Device(id))),
+            Self::Bandwidth(id) => ("Bandwidth".to_owned(), model.label(Object::Device(id))),
+            Self::Allocated(_) => ("Allocated".to_owned(), String::new()),
+            Self::CriticalPath => ("Critical path".to_owned(), String::new()),
         }
     }
 }

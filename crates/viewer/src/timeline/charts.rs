@@ -1,0 +1,108 @@
+//! The rows that show an amount over time: a device's utilisation and bandwidth, and a process's memory.
+
+use clscope_model::timeline::Span;
+use clscope_model::{DeviceId, ProcessId, text};
+use clscope_time::{State, Stretch};
+use egui::{Color32, Rangef, Rect};
+
+use super::canvas::{Canvas, Hit};
+use super::rows::Row;
+use crate::{names, theme};
+
+/// From the bottom up, so that all computing is in one piece, and so are all transfers.
+pub const STACKED: [State; 3] = [State::Compute, State::Both, State::Transfer];
+/// The widths from which a state's label has its length, and then its whole name.
+const WITH_LENGTH: f32 = 136.0;
+const WITH_WHOLE_NAME: f32 = 310.0;
+
+/// What the pointer is on.
+#[derive(Clone, Copy)]
+pub enum Chart {
+    Utilisation(DeviceId),
+    Bandwidth(DeviceId),
+    Allocated(ProcessId),
+}
+
+impl Canvas<'_> {
+    pub fn utilisation(&mut self, row: &Row, device: DeviceId) {
+        let (palette, ys) = (self.scene.palette, plot(row));
+        let stretches = self.stretches(device);
+        // A transfer comes in several stretches, which differ only in their bytes.
+        for same in stretches.chunk_by(|one, next| one.state().is_some() && one.state() == next.state()) {
+            let span = same[0].span.hull(same[same.len() - 1].span);
+            let rect = self.rect(span, ys);
+            self.offer(rect, Hit::Chart(Chart::Utilisation(device), span));
+            if let Some(state) = same[0].state() {
+                self.state(state, span, rect);
+                continue;
+            }
+            let mut top = rect.bottom();
+            for state in STACKED.into_iter().filter(|&state| same[0].totals.of(state) > 0) {
+                let bottom = top;
+                top -= rect.height() * same[0].totals.of(state) as f32 / span.duration() as f32;
+                self.fill(Rect::from_x_y_ranges(rect.x_range(), top..=bottom), palette.state_color(state));
+            }
+        }
+    }
+
+    fn state(&mut self, state: State, span: Span, mut rect: Rect) {
+        let palette = self.scene.palette;
+        let mut ink = palette.text;
+        if state.is_busy() {
+            self.fill(rect, palette.state_color(state));
+            ink = theme::text_on(palette.state_color(state));
+        } else if rect.width() > 4.0 {
+            // Hollow, so that the height of what is filled always means work.
+            rect.max.x -= 1.0;
+            self.outline(rect, (1.0, palette.state_color(state)));
+        }
+        let (length, seen) = (text::duration(span.duration()), rect.x_range().intersection(self.scale.xs));
+        self.label(rect, ink, || match seen.span() {
+            WITH_WHOLE_NAME.. => format!("{}, {length}", state.name()),
+            WITH_LENGTH.. => format!("{}, {length}", names::state(state)),
+            _ => names::state(state).to_owned(),
+        });
+    }
+
+    pub fn bandwidth(&mut self, row: &Row, device: DeviceId) {
+        let per_second = |it: &Stretch| (it.bytes as f64 * 1e9 / it.span.duration() as f64) as u64;
+        let bars: Vec<_> = self.stretches(device).iter().map(|it| (it.span, per_second(it))).collect();
+        let color = self.scene.palette.state_color(State::Transfer);
+        self.bars(row, Chart::Bandwidth(device), &bars, color, "/s");
+    }
+
+    pub fn allocated(&mut self, row: &Row, process: ProcessId) {
+        let Some(allocated) = self.scene.trace.timeline.allocations.of(process) else { return };
+        let (view, grain) = (self.scale.span.until(self.scene.trace.model.now), self.scale.grain());
+        let buckets = (view.start.max(0) >> grain..=view.end >> grain).map(|it| Span::new(it << grain, (it + 1) << grain));
+        let bars: Vec<_> = buckets.map(|span| (span, allocated.peak(span))).collect();
+        let color = self.scene.palette.faded(self.scene.palette.call, 0.7);
+        self.bars(row, Chart::Allocated(process), &bars, color, "");
+    }
+
+    fn stretches(&self, device: DeviceId) -> Vec<Stretch> {
+        self.scene.trace.usage[device].stretches(self.scale.span, self.scale.grain())
+    }
+
+    /// Draws numbers of bytes. The highest in view fills the row, and is written at its left.
+    fn bars(&mut self, row: &Row, chart: Chart, bars: &[(Span, u64)], color: Color32, per: &str) {
+        let (ys, highest) = (plot(row), bars.iter().map(|&(_, bytes)| bytes).max().unwrap_or(0));
+        for same in bars.chunk_by(|one, next| one.1 == next.1) {
+            let (span, bytes) = (same[0].0.hull(same[same.len() - 1].0), same[0].1);
+            let rect = self.rect(span, ys);
+            self.offer(rect, Hit::Chart(chart, span));
+            if bytes > 0 {
+                let height = (rect.height() * bytes as f32 / highest as f32).round().max(1.0);
+                self.fill(rect.with_min_y(rect.bottom() - height), color);
+            }
+        }
+        if highest > 0 {
+            let text = format!("up to {}{per}", text::size(highest));
+            self.tag(egui::Align2::LEFT_CENTER, egui::pos2(self.scale.xs.min + 6.0, ys.center()), text);
+        }
+    }
+}
+
+fn plot(row: &Row) -> Rangef {
+    Rangef::new(row.ys.min + 2.0, row.ys.max - 3.0)
+}
