@@ -126,7 +126,8 @@ mod tests {
     fn stretches_tile_the_view_keep_long_pieces_whole_and_agree_with_a_scan() {
         let (mut usage, mut by_time) = (Usage::default(), Vec::new());
         for index in 0..500 {
-            let (state, length) = (State::ALL[index * index % 7], 1 + index * 37 % 11 + usize::from(index % 50 == 9) * 300);
+            let (state, length) =
+                (State::ALL[index * index % 7], 1 + index * 37 % 11 + usize::from(index % 50 == 9) * 300);
             let rate = u64::from(state == State::Transfer) * 1024;
             usage.push(Piece { state, length_ns: length as Time, bytes: rate * length as u64 });
             by_time.extend(vec![state; length]);

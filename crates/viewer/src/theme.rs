@@ -72,7 +72,7 @@ pub const MAP: Color32 = rgb(0xb18cf0);
 const UNMAP: Color32 = rgb(0x8f7fc4);
 const COPY: Color32 = rgb(0x86a9cc);
 const SYNCHRONIZE: Color32 = rgb(0x9aa3b0);
-const BOTH: Color32 = rgb(0x7fe0e0);
+const BOTH: Color32 = rgb(0x2fb0bf);
 const BLOCKED: Color32 = rgb(0xe3b654);
 const BUILD: Color32 = rgb(0xb39a80);
 /// The greens come first, since a finding's red stands out best on them.
@@ -111,7 +111,7 @@ impl Palette {
         match state {
             State::Compute => self.faded(KERNELS[0], 0.6),
             State::Transfer => self.faded(WRITE, 0.6),
-            State::Both => self.faded(BOTH, 0.85),
+            State::Both => BOTH,
             _ => self.call,
         }
     }

@@ -67,7 +67,8 @@ impl Trace {
 
     fn copy_accounts(&mut self, analyst: &Analyst) {
         self.accounts = analyst.accounts();
-        self.accounts.retain(|it| self.model.clock_uncertainty_ns(it.device) > 0 && self.usage.get(it.device).is_some());
+        self.accounts
+            .retain(|it| self.model.clock_uncertainty_ns(it.device) > 0 && self.usage.get(it.device).is_some());
         self.estimates = analyst.estimates(&self.model);
     }
 }

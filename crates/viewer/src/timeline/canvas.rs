@@ -218,7 +218,11 @@ impl<'a> Canvas<'a> {
         let place = align.anchor_size(at, galley.size());
         let key = (at.x.to_bits(), at.y.to_bits(), self.above.len());
         named_area(self.ui, place.intersect(self.painter.clip_rect()), key, Sense::hover(), galley.text());
-        self.above.push(Shape::rect_filled(place.expand2(vec2(4.0, 0.0)), 3.0, palette.background.gamma_multiply(0.85)));
+        self.above.push(Shape::rect_filled(
+            place.expand2(vec2(4.0, 0.0)),
+            3.0,
+            palette.background.gamma_multiply(0.85),
+        ));
         self.above.push(Shape::galley(place.min, galley, palette.text));
     }
 

@@ -3,7 +3,7 @@
 use clscope_model::timeline::Span;
 use clscope_model::{DeviceId, ProcessId, text};
 use clscope_time::{State, Stretch};
-use egui::{Color32, Rangef, Rect};
+use egui::{Align2, Color32, Rangef, Rect, pos2};
 
 use super::canvas::{Canvas, Hit};
 use super::rows::Row;
@@ -14,6 +14,7 @@ pub const STACKED: [State; 3] = [State::Compute, State::Both, State::Transfer];
 /// The widths from which a state's label has its length, and then its whole name.
 const WITH_LENGTH: f32 = 136.0;
 const WITH_WHOLE_NAME: f32 = 310.0;
+const TAG_WIDTH: f32 = 90.0;
 
 /// What the pointer is on.
 #[derive(Clone, Copy)]
@@ -74,7 +75,8 @@ impl Canvas<'_> {
     pub fn allocated(&mut self, row: &Row, process: ProcessId) {
         let Some(allocated) = self.scene.trace.timeline.allocations.of(process) else { return };
         let (view, grain) = (self.scale.span.until(self.scene.trace.model.now), self.scale.grain());
-        let buckets = (view.start.max(0) >> grain..=view.end >> grain).map(|it| Span::new(it << grain, (it + 1) << grain));
+        let buckets =
+            (view.start.max(0) >> grain..=view.end >> grain).map(|it| Span::new(it << grain, (it + 1) << grain));
         let bars: Vec<_> = buckets.map(|span| (span, allocated.peak(span))).collect();
         let color = self.scene.palette.faded(self.scene.palette.call, 0.7);
         self.bars(row, Chart::Allocated(process), &bars, color, "");
@@ -84,7 +86,7 @@ impl Canvas<'_> {
         self.scene.trace.usage[device].stretches(self.scale.span, self.scale.grain())
     }
 
-    /// Draws numbers of bytes. The highest in view fills the row, and is written at its left.
+    /// Draws numbers of bytes. The highest in view fills the row, and is written at the end where it hides less.
     fn bars(&mut self, row: &Row, chart: Chart, bars: &[(Span, u64)], color: Color32, per: &str) {
         let (ys, highest) = (plot(row), bars.iter().map(|&(_, bytes)| bytes).max().unwrap_or(0));
         for same in bars.chunk_by(|one, next| one.1 == next.1) {
@@ -98,7 +100,14 @@ impl Canvas<'_> {
         }
         if highest > 0 {
             let text = format!("up to {}{per}", text::size(highest));
-            self.tag(egui::Align2::LEFT_CENTER, egui::pos2(self.scale.xs.min + 6.0, ys.center()), text);
+            let (left, right) = (self.scale.xs.min + 6.0, self.scale.xs.max - 6.0);
+            let hidden = |x: f32| {
+                let under = Span::new(self.scale.time(x), self.scale.time(x + TAG_WIDTH));
+                bars.iter().filter(|(span, _)| span.meets(under)).map(|&(_, bytes)| bytes).max().unwrap_or(0)
+            };
+            let is_left = hidden(left) <= hidden(right - TAG_WIDTH);
+            let (align, x) = if is_left { (Align2::LEFT_CENTER, left) } else { (Align2::RIGHT_CENTER, right) };
+            self.tag(align, pos2(x, ys.center()), text);
         }
     }
 }

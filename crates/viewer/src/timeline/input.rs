@@ -78,7 +78,11 @@ impl Gesture {
         }
         if tracks.double_clicked() {
             match hit {
-                Some(Hit::Span { run: Run { span, .. }, .. } | Hit::Segment { run: Run { span, .. }, .. } | Hit::Chart(_, span)) => scene.state.viewport.frame(span.until(scene.trace.model.now), 0.25),
+                Some(
+                    Hit::Span { run: Run { span, .. }, .. }
+                    | Hit::Segment { run: Run { span, .. }, .. }
+                    | Hit::Chart(_, span),
+                ) => scene.state.viewport.frame(span.until(scene.trace.model.now), 0.25),
                 Some(Hit::Mark(_)) => {}
                 None => scene.state.viewport.show_everything(),
             }
@@ -96,7 +100,9 @@ impl Gesture {
                     item_of(part).into_iter().for_each(|item| scene.keeping_scope(|scene| scene.select(item)));
                 }
                 Some(Hit::Chart(Chart::Utilisation(_), span)) => scene.state.range = Some(span),
-                Some(Hit::Chart(..)) | None => (scene.state.selection, scene.state.finding, scene.state.range) = (None, None, None),
+                Some(Hit::Chart(..)) | None => {
+                    (scene.state.selection, scene.state.finding, scene.state.range) = (None, None, None)
+                }
             }
         }
     }

@@ -37,6 +37,8 @@ pub fn paint(painter: &Painter, palette: &Palette, arrows: &BTreeSet<Arrow>, has
     }
     if has_utilisation && right.x - left.x >= KINDS_OF_WORK_WIDTH {
         left.x += GAP;
-        STACKED.into_iter().for_each(|state| left.x = entry(left, names::state(state), 9.0, palette.state_color(state)));
+        STACKED
+            .into_iter()
+            .for_each(|state| left.x = entry(left, names::state(state), 9.0, palette.state_color(state)));
     }
 }

@@ -49,6 +49,7 @@ pub fn paint(ui: &Ui, rect: Rect, scene: &Scene<'_>, scale: Scale, rows: &Rows, 
         let top = rows.find(scene.trace, Track::CriticalPath).map_or(rect.top(), |row| row.ys.max);
         overlay.painter.set_clip_rect(rect.with_min_y(top));
         overlay.critical_path();
+        overlay.kinds.insert(Arrow::CriticalPath);
         overlay.painter.set_clip_rect(rect);
     }
     if let Some(Hit::Span { item, .. }) = hit {

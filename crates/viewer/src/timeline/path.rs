@@ -50,11 +50,11 @@ impl Overlay<'_> {
     pub fn critical_path(&mut self) {
         let (trace, color) = (self.scene.trace, self.scene.palette.path);
         let Some(path) = self.scene.state.path.get() else { return };
-        let mut previous: Option<Rangef> = None;
+        let mut previous: Option<(Rangef, u32)> = None;
         for run in path.runs(self.scale) {
             let part = path.part(trace, run.longest);
             let lane = self.lane_of(part);
-            let came_from = std::mem::replace(&mut previous, lane.filter(|_| run.count == 1));
+            let came_from = std::mem::replace(&mut previous, lane.map(|ys| (ys, run.count)));
             let Some(ys) = lane else { continue };
             let rect = Rect::from_x_y_ranges(self.scale.x(run.span.start)..=self.scale.x(run.span.end), ys);
             match (run, part) {
@@ -64,9 +64,13 @@ impl Overlay<'_> {
                 // Along the foot of the lane, where it strikes through no label.
                 _ => self.painter.hline(rect.x_range(), ys.max, (2.0, color)),
             };
-            let Some(from) = came_from.filter(|from| *from != ys && run.count == 1) else { continue };
+            // Between two crowds there is no one hop to show.
+            let Some((from, _)) = came_from.filter(|&(from, count)| from != ys && count.min(run.count) == 1) else {
+                continue;
+            };
             let is_box = matches!(part, Part::Running(_) | Part::Call(_));
-            let (way, tip) = if from.max < ys.max { (Vec2::Y, if is_box { ys.min } else { ys.max }) } else { (-Vec2::Y, ys.max) };
+            let (way, tip) =
+                if from.max < ys.max { (Vec2::Y, if is_box { ys.min } else { ys.max }) } else { (-Vec2::Y, ys.max) };
             if rect.width() >= NARROWEST_WITH_ARROW {
                 self.arrow(Arrow::CriticalPath, [(pos2(rect.left(), from.max), way), (pos2(rect.left(), tip), way)]);
             } else {

@@ -7,6 +7,7 @@ mod pictures;
 mod programs;
 mod screens;
 mod script;
+mod time;
 mod timeline;
 
 use std::path::Path;

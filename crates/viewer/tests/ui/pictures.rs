@@ -34,6 +34,9 @@ fn every_screen_in_a_small_window() {
             window.press(key);
             compare(&mut window, screen);
         }
+        window.load(file(programs::stalling()));
+        [Key::Num6, Key::P].into_iter().for_each(|key| window.press(key));
+        compare(&mut window, "time");
     }
 }
 
@@ -49,6 +52,9 @@ fn every_state_of_a_trace() {
     window.load(file(programs::dense()));
     window.press(Key::Num5);
     window.compare("dense", &mut results);
+    [Key::Q, Key::P].into_iter().for_each(|key| window.press(key));
+    window.finish_walking();
+    window.compare("dense_path", &mut results);
 
     window.load(file(programs::hang()));
     window.press(Key::Num3);
@@ -69,6 +75,10 @@ fn a_wide_window_and_double_scale() {
     window.load(file(programs::frames(Bug::UseWhileMapped, true)));
     window.press(Key::N);
     window.compare("mapped_light", &mut results);
+    window.load(file(programs::frames(Bug::None, true)));
+    [Key::Num6, Key::P].into_iter().for_each(|key| window.press(key));
+    window.click("By site");
+    window.compare("path_light", &mut results);
 
     let mut window = Window::new(SMALL, Theme::Dark, 2.0);
     window.load(file(programs::frames(Bug::None, true)));

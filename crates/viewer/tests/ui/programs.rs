@@ -63,6 +63,51 @@ pub fn frames(bug: Bug, timing: bool) -> Vec<Block> {
     script.end()
 }
 
+/// Three rounds of an upload of 1 ms, a kernel of 2 ms and 3 ms of the host's own work, with a wait after each command.
+/// Each upload and its kernel could run while the host works.
+pub fn stalling() -> Vec<Block> {
+    let mut script = Script::new(true);
+    let (queue, blur) = (script.queue(0), script.kernel("blur"));
+    let buffers = [(); 2].map(|()| script.buffer(FRAME_BYTES));
+    script.set_arguments(blur, buffers, 1.0);
+    for _ in 0..3 {
+        let (buffer, size) = (("buffer", Object(buffers[0])), ("size", Int(FRAME_BYTES)));
+        let args = vec![buffer, size, ("blocking_write", Int(1)), ("ptr", Int(0x1000_0000))];
+        script.enqueue(clEnqueueWriteBuffer, queue, &[], args, Some((20, 1000)));
+        launch(&mut script, queue, blur, &[], Some((30, 2000)));
+        script.call(clFinish, &[("command_queue", Object(queue))], 2030, &[]);
+        script.now += 3000;
+    }
+    script.call(clReleaseMemObject, &[("memobj", Object(buffers[0]))], 5, &[]);
+    script.now += 2000;
+    script.call(clReleaseMemObject, &[("memobj", Object(buffers[1]))], 5, &[]);
+    script.end()
+}
+
+/// In each of five parts of 1 ms, it holds 1, 7, 5, 1 and 0 MiB.
+pub fn allocating() -> Vec<Block> {
+    let mut script = Script::new(true);
+    let (queue, buffer) = (script.queue(0), script.buffer(FRAME_BYTES));
+    script.sub_buffer(buffer, FRAME_BYTES / 2);
+    script.call(clRetainMemObject, &[("memobj", Object(buffer))], 1, &[]);
+    script.now = 1000;
+    let addresses = [0x2000_0000, 0x3000_0000];
+    for (address, frames) in addresses.into_iter().zip([2, 4]) {
+        script.call(clSVMAlloc, &[("size", Int(frames * FRAME_BYTES))], 1, &[Value::Int(address)]);
+    }
+    script.now = 2000;
+    script.call(clSVMFree, &[("svm_pointer", Int(addresses[0]))], 1, &[]);
+    script.call(clReleaseMemObject, &[("memobj", Object(buffer))], 1, &[]);
+    script.now = 3000;
+    let args = vec![("num_svm_pointers", Int(1)), ("svm_pointers", Sizes(&addresses[1..]))];
+    script.enqueue(clEnqueueSVMFree, queue, &[], args, Some((20, 20)));
+    script.now = 4000;
+    script.call(clReleaseMemObject, &[("memobj", Object(buffer))], 1, &[]);
+    script.now = 5000;
+    script.record(Body::Tick);
+    script.end()
+}
+
 /// A kernel waits for a user event that is never set. The host polls, makes a call that fails, and then blocks.
 pub fn hang() -> Vec<Block> {
     let mut script = Script::new(true);

@@ -156,7 +156,9 @@ fn a_scrambled_trace_opens_in_every_panel() {
         println!("seed {seed}");
         window.load(file(scramble(&originals[seed % originals.len()], seed as u64)));
         use Key::*;
-        for key in [ArrowRight, Num1, N, CloseBracket, Num2, Period, F, Space, Num3, E, W, Num4, M, C, Num5] {
+        for key in
+            [ArrowRight, Num1, N, CloseBracket, Num2, Period, F, Space, Num3, E, W, Num4, M, C, Num5, P, Num6, Escape]
+        {
             window.key_down(key);
             window.0.step();
             window.0.input_mut().events.push(egui::Event::Key {

@@ -153,6 +153,12 @@ impl Script {
         self.create(Api::clCreateBuffer, &args, id, Some(Body::Memory(memory.into())))
     }
 
+    pub fn sub_buffer(&mut self, parent: u64, size_bytes: u64) -> u64 {
+        let id = self.id();
+        let memory = Memory { id, object_type: CL_MEM_OBJECT_BUFFER, parent, size_bytes, ..Default::default() };
+        self.create(Api::clCreateSubBuffer, &[("buffer", Object(parent))], id, Some(Body::Memory(memory.into())))
+    }
+
     pub fn user_event(&mut self) -> u64 {
         let id = self.id();
         self.create(Api::clCreateUserEvent, &[], id, None)

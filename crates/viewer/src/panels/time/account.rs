@@ -10,7 +10,8 @@ use crate::widgets::{named_area, paint_text};
 use crate::{names, theme};
 
 const MAX_HOST_ROWS: usize = 8;
-const SHARE_WIDTH: f32 = 48.0;
+const WITH_WHOLE_NAMES: f32 = 385.0;
+const SHARE_WIDTH: f32 = 52.0;
 const TIME_WIDTH: f32 = 54.0;
 
 pub fn show(ui: &mut Ui, scene: &Scene<'_>) {
@@ -37,7 +38,9 @@ fn states(ui: &mut Ui, scene: &Scene<'_>, account: &Account, range: Span) {
     let (palette, length) = (scene.palette, range.duration());
     let totals = scene.trace.usage[account.device].within(range).totals;
     for (state, time) in totals.iter() {
-        amount(ui, scene, &names::sentence(state.name()), time, length, palette.state_color(state));
+        let is_abridged = state.is_idle() && ui.available_width() < WITH_WHOLE_NAMES;
+        let name = if is_abridged { format!("Idle: {}", names::state(state)) } else { names::sentence(state.name()) };
+        amount(ui, scene, &name, time, length, palette.state_color(state));
     }
     // The account lags behind the oldest command that has not ended.
     let unknown = length - totals.sum(|_| true);

@@ -12,7 +12,7 @@ use crate::scene::{Item, Scene};
 use crate::trace::Trace;
 
 /// Below this width a site's time is not split up.
-const NARROW: f32 = 520.0;
+const NARROW: f32 = 480.0;
 
 #[derive(Default)]
 pub struct Sums {
