@@ -92,6 +92,15 @@ fn main() -> Result<(), Box<dyn Error>> {
         frame(&mut viewer, [tap(Key::Space), vec![Event::Zoom(ZOOM_PER_LEVEL)]].concat());
     }
     report("all zoom levels", all);
+
+    frame(&mut viewer, [Key::Num0, Key::P, Key::Num6].map(tap).concat());
+    let mut walking = Vec::new();
+    while walking.is_empty() || context.has_requested_repaint() {
+        walking.push(frame(&mut viewer, Vec::new()));
+    }
+    println!("found the critical path in {} frames", walking.len());
+    report("while finding it", walking);
+    report("with it", (0..FRAMES_PER_LEVEL).map(|_| frame(&mut viewer, Vec::new())).collect());
     Ok(())
 }
 

@@ -27,6 +27,8 @@ pub enum Chart {
 impl Canvas<'_> {
     pub fn utilisation(&mut self, row: &Row, device: DeviceId) {
         let (palette, ys) = (self.scene.palette, plot(row));
+        let unknown = Span::new(self.scene.trace.usage[device].end(), self.scene.trace.model.now);
+        self.label(self.rect(unknown, ys), palette.weak, || "not known yet".to_owned());
         let stretches = self.stretches(device);
         // A transfer comes in several stretches, which differ only in their bytes.
         for same in stretches.chunk_by(|one, next| one.state().is_some() && one.state() == next.state()) {
@@ -40,7 +42,9 @@ impl Canvas<'_> {
             let mut top = rect.bottom();
             for state in STACKED.into_iter().filter(|&state| same[0].totals.of(state) > 0) {
                 let bottom = top;
-                top -= rect.height() * same[0].totals.of(state) as f32 / span.duration() as f32;
+                let height = rect.height() * same[0].totals.of(state) as f32 / span.duration() as f32;
+                // However little work there was, it must not look like none.
+                top -= if top == rect.bottom() { height.max(1.0) } else { height };
                 self.fill(Rect::from_x_y_ranges(rect.x_range(), top..=bottom), palette.state_color(state));
             }
         }

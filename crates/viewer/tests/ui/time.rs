@@ -153,6 +153,19 @@ fn the_path_of_a_live_trace_catches_up() {
 }
 
 #[test]
+fn time_behind_a_command_that_has_not_ended_is_not_called_idle() {
+    let ((sender, feed), mut window) = (channel(programs::hang(), true), Window::new(WIDE, Theme::Dark, 1.0));
+    window.viewer().open(feed);
+    window.press(Key::Num6);
+    window.wait_for("Not known yet: ");
+    assert_eq!(window.along(UTILISATION).last().unwrap(), "not known yet");
+    drop(sender);
+    window.finish_loading();
+    window.expect(&["Idle: waiting for a user event: 1.25 ms"]);
+    assert!(!window.shows("known yet"));
+}
+
+#[test]
 fn without_device_times_there_is_an_explanation_and_no_chart() {
     let mut window = Window::showing(programs::frames(Bug::None, false));
     [Key::Num6, Key::P].into_iter().for_each(|key| window.press(key));

@@ -34,7 +34,7 @@ impl Sums {
             ui.weak(names::progress(path.range, rest));
         }
         let amounts = |time: Time| [text::duration(time), names::share(time as f64, path.range.duration() as f64)];
-        let (time, share) = (Number("Time", 52.0), Number("Share", 42.0));
+        let (time, share) = (Number("Time", 52.0), Number("Share", 48.0));
         if !self.by_site {
             let rows = by_activity(trace, &path.totals);
             self.table.show(ui, &[Text("On the path", 0.0), time, share], rows.len(), |row| {
