@@ -71,7 +71,13 @@ impl Usage {
         self.sums.1 > 0
     }
 
-    pub fn within(&self, range: Span) -> Stretch {
+    /// The time in each state, and the bytes moved.
+    pub fn within(&self, range: Span) -> (Totals, u64) {
+        let Stretch { totals, bytes, .. } = self.stretch(range);
+        (totals, bytes)
+    }
+
+    pub fn stretch(&self, range: Span) -> Stretch {
         Stretch::between(range, self.until(range.start), self.until(range.end))
     }
 

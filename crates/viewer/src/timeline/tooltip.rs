@@ -2,7 +2,7 @@
 
 use clscope_model::text;
 use clscope_model::timeline::{Measure, Run, Span};
-use clscope_time::{Part, Stretch};
+use clscope_time::Part;
 use egui::{PopupAnchor, Response, Tooltip, Ui};
 
 use super::canvas::Hit;
@@ -35,7 +35,7 @@ fn chart(ui: &mut Ui, scene: &Scene<'_>, chart: Chart, span: Span) {
     ui.style_mut().wrap_mode = Some(egui::TextWrapMode::Extend);
     match chart {
         Chart::Utilisation(device) => {
-            let stretch = trace.usage[device].within(span);
+            let stretch = trace.usage[device].stretch(span);
             if let Some(state) = stretch.state() {
                 ui.strong(names::sentence(state.name()));
                 ui.label(length);
@@ -48,7 +48,7 @@ fn chart(ui: &mut Ui, scene: &Scene<'_>, chart: Chart, span: Span) {
             ui.weak("Click to measure");
         }
         Chart::Bandwidth(device) => {
-            let Stretch { bytes, .. } = trace.usage[device].within(span);
+            let (_, bytes) = trace.usage[device].within(span);
             ui.strong(names::bandwidth(bytes, span.duration() as u64));
             ui.label(format!("{} in {length}", text::size(bytes)));
         }

@@ -36,7 +36,7 @@ pub fn show(ui: &mut Ui, scene: &Scene<'_>) {
 
 fn states(ui: &mut Ui, scene: &Scene<'_>, account: &Account, range: Span) {
     let (palette, length) = (scene.palette, range.duration());
-    let totals = scene.trace.usage[account.device].within(range).totals;
+    let (totals, _) = scene.trace.usage[account.device].within(range);
     for (state, time) in totals.iter() {
         let is_abridged = state.is_idle() && ui.available_width() < WITH_WHOLE_NAMES;
         let name = if is_abridged { format!("Idle: {}", names::state(state)) } else { names::sentence(state.name()) };
