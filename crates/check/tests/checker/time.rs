@@ -359,6 +359,24 @@ fn the_critical_path_follows_what_came_last() {
     assert_eq!(totals.sites().iter().map(|site| site.total_ns()).sum::<i64>(), run.model.now);
 }
 
+#[test]
+fn the_critical_path_goes_through_a_thread_that_is_joined() {
+    let run = Run::of(false, |m| {
+        let (queue, buffer) = (m.queue(0), m.buffer());
+        m.host_work(3);
+        m.slow_call(Api::clCreateBuffer, 1);
+        m.script.thread = 2;
+        (0..5000).for_each(|_| m.slow_call(Api::clGetPlatformInfo, 0));
+        m.compute(queue, &[buffer], 30, &[]);
+        m.finish(queue);
+        m.script.thread = 1;
+        (0..5000).for_each(|_| m.slow_call(Api::clGetPlatformInfo, 0));
+    });
+    let outline = run.outline(run.whole());
+    let short = |line: &&String| line.ends_with(": 1");
+    assert_eq!(outline.iter().filter(|line| !short(line)).collect::<Vec<_>>(), ["thread 1: 3", "run 1: 30"]);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), ..ProptestConfig::default() })]
 
@@ -386,7 +404,7 @@ proptest! {
         });
         let (now, mut usages) = (run.model.now, Table::<DeviceId, Usage>::default());
         run.analyst.take_pieces(|device, piece| usages.entry(device).push(piece));
-        let range = Span::new(now * i64::from(cuts[0]) >> 16, now * i64::from(cuts[1]) >> 16);
+        let range = Span::new((now * i64::from(cuts[0])) >> 16, (now * i64::from(cuts[1])) >> 16);
         for account in run.analyst.accounts() {
             prop_assert_eq!(account.totals.sum(|_| true), now);
             prop_assert_eq!(usages[account.device].within(run.whole()).0, account.totals);

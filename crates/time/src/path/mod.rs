@@ -16,6 +16,8 @@ use crate::steps::NOTABLE_CALL_NS;
 const NOTABLE_LATENCY_NS: Time = 20_000;
 /// How many commands with no times, such as old-style barriers, are looked through.
 const MAX_UNTIMED_DEPTH: usize = 4;
+/// One step looks through no more calls than this, so that a window can share the walk out among its frames.
+const CALLS_PER_STEP: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Part {
@@ -40,6 +42,7 @@ enum Place {
     Host {
         thread: ThreadId,
         below: usize,
+        woke: Time,
         next: Option<CallId>,
     },
     Call(CallId),
@@ -64,7 +67,12 @@ impl Walk {
         let last_returned = timeline.tracks.threads.iter().filter_map(|(thread, _)| view.last_call(thread, range.end));
         let last_call = last_returned.max_by_key(|call| call.returned);
         let thread = last_call.map(|call| call.thread).or(model.threads.iter().next().map(|(thread, _)| thread));
-        let place = running.map(Place::Running).or(thread.map(|thread| Place::Host { thread, below, next: None }));
+        let place = running.map(Place::Running).or(thread.map(|thread| Place::Host {
+            thread,
+            below,
+            woke: range.end,
+            next: None,
+        }));
         Self { start: range.start, time: range.end, place }
     }
 
@@ -78,8 +86,8 @@ impl Walk {
         let view = View { model, timeline };
         while self.time > self.start {
             let (part, since, place) = match self.place? {
-                Place::Host { thread, below, next } => {
-                    let (since, place) = view.before_own_code(thread, below, self.time);
+                Place::Host { thread, below, woke, next } => {
+                    let (since, place) = view.before_own_code(thread, below, woke.min(self.time), next);
                     (Part::OwnCode(thread, next), since, place)
                 }
                 Place::Call(id) => {
@@ -135,18 +143,21 @@ impl View<'_> {
     }
 
     fn at_entry(call: &CallRow) -> Place {
-        Place::Host { thread: call.thread, below: call.id.index(), next: Some(call.id) }
+        Place::Host { thread: call.thread, below: call.id.index(), woke: call.entered, next: Some(call.id) }
     }
 
-    fn before_own_code(self, thread: ThreadId, below: usize, time: Time) -> (Time, Option<Place>) {
-        let calls = &self.timeline.calls;
-        let own = (0..below).rev().map(CallId::from_index).filter(|&id| calls.thread(id) == thread);
-        let mut last_return = None;
-        for id in own {
+    /// `woke` is when the thread's next call began, or the range ended.
+    fn before_own_code(
+        self,
+        thread: ThreadId,
+        below: usize,
+        mut woke: Time,
+        next: Option<CallId>,
+    ) -> (Time, Option<Place>) {
+        let (calls, from) = (&self.timeline.calls, below.saturating_sub(CALLS_PER_STEP));
+        for id in (from..below).rev().map(CallId::from_index).filter(|&id| calls.thread(id) == thread) {
             let (span, api) = (calls.span(id), calls.api(id));
-            if last_return.replace(span.end).is_none()
-                && let Some(handover) = self.handover(thread, Some(span.end), time)
-            {
+            if let Some(handover) = self.handover(thread, Some(span.end), woke) {
                 return handover;
             }
             let is_answer = api == Api::clGetEventInfo && !calls.is_repeated_poll(id);
@@ -156,16 +167,17 @@ impl View<'_> {
                 || api == Api::event_callback
                 || (is_answer && self.ends_a_spin(id).is_some())
             {
-                return (span.end.min(time), Some(Place::Call(id)));
+                return (span.end, Some(Place::Call(id)));
             }
+            woke = span.start;
         }
-        let first = self
-            .timeline
-            .tracks
-            .threads
-            .get(thread)
-            .and_then(|lanes| Some(lanes.first()?.after(self.timeline.spans(Measure::Call), (Time::MIN, 0))?.0));
-        self.handover(thread, None, first.unwrap_or(time).min(time)).unwrap_or((0, None))
+        match self.last_call(thread, woke).filter(|_| from > 0) {
+            // The other threads' calls in between are passed over.
+            Some(call) if call.id.index() < from => {
+                (woke, Some(Place::Host { thread, below: call.id.index() + 1, woke, next }))
+            }
+            _ => self.handover(thread, None, woke).unwrap_or((0, None)),
+        }
     }
 
     /// The thread that this one was probably started by, or waiting for: one that fell silent just before this woke.
@@ -224,8 +236,7 @@ impl View<'_> {
         };
         let causes = awaited.into_iter().filter_map(|event| self.cause(event, MAX_UNTIMED_DEPTH));
         let cause = causes.max_by_key(|&(ended, _)| ended).filter(|&(ended, place)| {
-            ended > since && matches!(place, Place::Running(id) if self.start_of(id) < time)
-                || (since < ended && ended < time)
+            ended > since && (ended < time || matches!(place, Place::Running(id) if self.start_of(id) < time))
         });
         cause.unwrap_or((call.entered, Self::at_entry(&call)))
     }
@@ -273,9 +284,11 @@ impl View<'_> {
                 .and_then(|at| self.timeline.calls.get(CallId::from_index(self.timeline.calls.count_before(at))));
             cause = flush.map(|flush| (flush.entered, Self::at_entry(&flush))).or(cause);
 
-            let lanes = self.timeline.tracks.devices.get(self.model.queues[command.queue].device);
+            let device = self.model.queues[command.queue].device;
+            let (lanes, latest) =
+                (self.timeline.tracks.devices.get(device), time + self.model.clock_uncertainty_ns(device));
             let others = lanes.into_iter().flat_map(|lanes| self.last_in_lanes(lanes, time));
-            let in_the_way = others.filter(|&other| (ready(&cause) + 1..=time).contains(&self.end_of(other)));
+            let in_the_way = others.filter(|&other| (ready(&cause) + 1..=latest).contains(&self.end_of(other)));
             cause = in_the_way.map(|other| (self.end_of(other), Place::Running(other))).max_by_key(|it| it.0).or(cause);
         }
         Some(cause.unwrap_or((enqueue.entered, Self::at_entry(&enqueue))))
