@@ -7,7 +7,7 @@ use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use clscope_trace::file::{Block, Damage};
-use clscope_trace::spool::{self, Mode, OUTPUT_VARIABLE, Position, TIMING_VARIABLE};
+use clscope_trace::spool::{self, Mode, OUTPUT_VARIABLE, Plan, Position};
 use clscope_trace::{HostNs, Outcome};
 use crossbeam_channel::Sender;
 use tempfile::TempDir;
@@ -33,7 +33,7 @@ pub struct Settings {
     pub command_line: Vec<OsString>,
     /// `-` is the standard output.
     pub output: PathBuf,
-    pub timing: bool,
+    pub plan: Plan,
     /// How long a child that outlives the program has to start using OpenCL.
     pub linger: Duration,
     /// For a command whose own result goes to the standard output.
@@ -68,7 +68,7 @@ impl Recording {
             settings.command_line.split_first().map_or((OsStr::new(""), &[][..]), |(name, rest)| (name, rest));
         let mut command = Command::new(name);
         command.args(arguments).env(OUTPUT_VARIABLE, spool.path());
-        command.env(TIMING_VARIABLE, if settings.timing { "on" } else { "off" });
+        command.envs(settings.plan.variables());
         if settings.stdout_to_stderr || output == "-" {
             command.stdout(io::stderr());
         }
@@ -79,8 +79,14 @@ impl Recording {
     }
 
     /// Writes the trace until the program has ended. If that fails, the program still runs to its end.
-    pub fn complete(mut self) -> Result<Outcome, Error> {
-        self.drain().map_err(|cause| {
+    pub fn complete(self) -> Result<Outcome, Error> {
+        self.complete_noting_signals().map(|(outcome, _)| outcome)
+    }
+
+    /// Also gives whether the user asked for a stop meanwhile, which the program may have taken as it liked.
+    pub fn complete_noting_signals(mut self) -> Result<(Outcome, bool), Error> {
+        let signals = self.relay.received();
+        self.drain().map(|outcome| (outcome, self.relay.received() != signals)).map_err(|cause| {
             let _ = self.program.wait();
             self.shim.keep();
             Error::SpoolKept { spool: self.spool.keep(), cause: Box::new(cause) }

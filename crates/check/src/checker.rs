@@ -1,6 +1,6 @@
 //! Drives the order and the rules from a model's calls.
 
-use clscope_model::{Action, Call, Command, Event, Model, Object, Observer, Progress, Time, text};
+use clscope_model::{Action, Call, Command, Event, Model, Note, Object, Observer, Progress, Time, text};
 use clscope_time::Analyst;
 use clscope_trace::cl::{CL_COMPLETE, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, CL_SUCCESS};
 
@@ -54,6 +54,12 @@ impl Observer for Checker {
         self.sequencer.push(Step::Forgotten(event));
     }
 
+    fn noted(&mut self, _: &Model, note: &Note) {
+        if let Note::Changed(change) = note {
+            self.sequencer.push(Step::HostChanged(change.clone()));
+        }
+    }
+
     fn ticked(&mut self, model: &Model) {
         self.analyst.ticked(model);
         self.advance(model, model.now);
@@ -79,8 +85,8 @@ impl Checker {
         let mut collector = self.collector.clone();
         let context = &mut Context { model, order: &self.order, activity: &self.activity, findings: &mut collector };
         self.rules.conclude(context, self.is_finished);
-        self.analyst.stalls().iter().for_each(|stall| stalls::report(context, stall));
-        collector.into_findings()
+        self.analyst.stalls(model).iter().for_each(|stall| stalls::report(context, stall));
+        collector.into_findings(model.altered_times().is_none())
     }
 
     /// What the check could not cover, although the trace is whole.
@@ -133,6 +139,7 @@ impl Checker {
             Step::Entered(call) => self.enter(model, call),
             Step::Returned(call) => self.leave(model, call),
             Step::CommandFailed(command) => self.order.fail(Event::Command(*command)),
+            Step::HostChanged(_) => {}
             Step::Forgotten(event) => return self.order.forget(*event),
         }
         let Self { order, activity, history, collector, rules, .. } = self;

@@ -173,8 +173,20 @@ impl Collector {
                 Some(old) => (old.first, old.last, old.finding.count, old.finding.occurrences),
                 None => (trigger, CallId(u64::MAX), 0, Vec::new()),
             };
-            let finding =
-                Finding { rule, severity, certainty, count, message, fix, notes, sites, mem, occurrences, stake_ns };
+            let finding = Finding {
+                rule,
+                severity,
+                certainty,
+                count,
+                message,
+                fix,
+                notes,
+                sites,
+                mem,
+                occurrences,
+                stake_ns,
+                trial: None,
+            };
             self.findings.insert(key, Collected { first, last, finding, racers });
         }
 
@@ -197,11 +209,11 @@ impl Collector {
     }
 
     /// The most serious first, and then as they happened.
-    pub fn into_findings(self) -> Vec<Finding> {
+    pub fn into_findings(self, has_own_times: bool) -> Vec<Finding> {
         let mut all: Vec<_> = self.findings.into_iter().collect();
         all.sort_by_key(|(key, collected)| (collected.finding.severity, collected.first, *key));
         let complete = |(_, mut collected): (_, Collected)| {
-            collected.finding.notes.extend(collected.racers.as_ref().and_then(this_run));
+            collected.finding.notes.extend(collected.racers.as_ref().filter(|_| has_own_times).and_then(this_run));
             collected.finding
         };
         all.into_iter().map(complete).collect()

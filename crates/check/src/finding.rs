@@ -38,6 +38,8 @@ pub struct Finding {
     pub occurrences: Vec<Occurrence>,
     /// For advice on time: the most that following it could win.
     pub stake_ns: Option<Time>,
+    /// For a race that has been put to the test: whether another schedule gave other results, and a sentence on that.
+    pub trial: Option<(bool, String)>,
 }
 
 impl Finding {

@@ -57,6 +57,8 @@ impl Postmortem {
                 }
             } else if let Some(other) = listed.or(holding_back.get(&command.queue)) {
                 format!("waits for {}", words::name_at(model, other))
+            } else if model.processes[model.queues[command.queue].process].is_serialized {
+                "was running, and with --serialize all before it had ended".to_owned()
             } else if activity.is_flushed(command) {
                 "was running, or was free to".to_owned()
             } else {

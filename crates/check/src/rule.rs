@@ -48,6 +48,8 @@ rules! {
     KernelOutOfBounds "kernel-out-of-bounds" Error,
     NeverReady "never-ready" Error,
     ApiError "api-error" Error,
+    HostMemoryChanged "host-memory-changed" Error,
+    HostAccessUnmapped "host-access-unmapped" Error,
     BlockingWriteAssumed "blocking-write-assumed" Warning,
     PolledNotWaited "polled-not-waited" Warning,
     MissingFlush "missing-flush" Warning,
@@ -65,6 +67,21 @@ impl Rule {
     /// The paragraph under its page's title.
     pub fn summary(self) -> String {
         self.page().lines().skip(2).take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Whether the fault is that nothing orders [`crate::Occurrence::earlier`], or its unmap, before the command.
+    pub fn is_race(self) -> bool {
+        use Rule::*;
+        matches!(
+            self,
+            MissingDependency
+                | UseWhileMapped
+                | OverlappingMaps
+                | UnwaitedTransfer
+                | CrossDeviceWrite
+                | BlockingWriteAssumed
+                | PolledNotWaited
+        )
     }
 
     pub fn from_id(id: &str) -> Option<Self> {

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use clscope_model::{Action, Call, CallId, CallRef, CommandId, Event, Model, Object, QueueId, Time};
+use clscope_model::{Action, Call, CallId, CallRef, CommandId, Event, HostChange, Model, Object, QueueId, Time};
 use smallvec::SmallVec;
 
 /// An enqueue that keeps this many steps waiting, or keeps them this long, is no longer waited for. A blocking one is
@@ -18,6 +18,7 @@ pub enum Step {
     Entered(Brief),
     Returned(Brief),
     CommandFailed(CommandId),
+    HostChanged(Box<HostChange>),
     Forgotten(Event),
 }
 

@@ -21,9 +21,8 @@ pub fn name_at(model: &Model, command: &Command) -> String {
     name + &at(model, &command.call)
 }
 
-/// " at app.c:71", or nothing if that is not known.
 pub fn at(model: &Model, call: &CallRef) -> String {
-    call.site.map_or(String::new(), |site| format!(" at {}", model.sites.site(site)))
+    model.sites.at(call.site)
 }
 
 pub fn target(model: &Model, target: Target) -> String {

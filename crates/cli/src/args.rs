@@ -34,7 +34,10 @@ pub enum Command {
         after_help = "Exit status: 0 for no error, 1 for an error or a program that failed, 2 if it could not check."
     )]
     Check(CheckArgs),
-    /// Print a trace's totals and its table by kernel
+    /// Run a program several times, under other schedules that OpenCL allows, to make each of its races show
+    #[command(after_help = "Exit status: 0 if no race was confirmed, 1 if one was, 2 if it could not try.")]
+    Confirm(ConfirmArgs),
+    /// Print where a trace's time went, and its tables by kernel, transfer, queue and function
     Stats(InspectArgs),
     /// Print every call with its arguments and status
     Dump(InspectArgs),
@@ -90,6 +93,12 @@ pub struct RecordFlags {
     /// Record the order of commands only, and add no events to get their times
     #[arg(long)]
     pub no_timing: bool,
+    /// Also catch the host changing memory that it has lent to OpenCL; this is slower, and adds waits
+    #[arg(long, conflicts_with = "no_timing")]
+    pub check_host: bool,
+    /// Wait for each command right after its enqueue, to tell an ordering bug and to pin a crash on its command
+    #[arg(long, conflicts_with = "no_timing")]
+    pub serialize: bool,
     /// How long a child that outlives the program has to start using OpenCL
     #[arg(long, value_name = "SECONDS", default_value_t = LINGER_S)]
     pub linger: u64,
@@ -97,7 +106,7 @@ pub struct RecordFlags {
 
 impl RecordFlags {
     pub fn to(output: Option<PathBuf>) -> Self {
-        Self { output, no_timing: false, linger: LINGER_S }
+        Self { output, no_timing: false, check_host: false, serialize: false, linger: LINGER_S }
     }
 }
 
@@ -123,7 +132,7 @@ pub struct ViewArgs {
 #[derive(Args)]
 pub struct CheckArgs {
     /// Traces or spools, which are read as one; - is the standard input
-    #[arg(value_name = "TRACE", required_unless_present = "command_line", conflicts_with_all = ["command_line", "output", "no_timing", "linger"])]
+    #[arg(value_name = "TRACE", required_unless_present = "command_line", conflicts_with_all = ["command_line", "output", "no_timing", "check_host", "serialize", "linger"])]
     pub traces: Vec<PathBuf>,
     #[arg(long, value_enum, default_value_t = CheckFormat::Text)]
     pub format: CheckFormat,
@@ -137,6 +146,21 @@ pub struct CheckArgs {
     pub flags: RecordFlags,
     /// A program to record and check; its standard output goes to the standard error
     #[arg(last = true, value_name = "PROGRAM")]
+    pub command_line: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct ConfirmArgs {
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    pub format: Format,
+    /// The most times that the program is run: once to find the races, and up to four times for each
+    #[arg(long, value_name = "COUNT", default_value_t = 25, value_parser = clap::value_parser!(u32).range(5..))]
+    pub max_runs: u32,
+    /// A TOML file of findings to leave out
+    #[arg(long, value_name = "FILE")]
+    pub suppress: Option<PathBuf>,
+    /// The program and its arguments; its standard output goes to the standard error
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = ValueHint::CommandWithArguments)]
     pub command_line: Vec<OsString>,
 }
 

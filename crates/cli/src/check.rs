@@ -80,7 +80,7 @@ pub fn judge_beside<O: Observer>(
     checker.finish(&model);
     let (hidden, findings): (Vec<_>, _) =
         checker.findings(&model).into_iter().partition(|finding| suppressions.hides(&model, finding));
-    let mut caveats = [model.gaps(), checker.caveats(&model)].concat();
+    let mut caveats = [model.caveats(), checker.caveats(&model)].concat();
     caveats.extend((summary.api_calls == 0 && model.is_complete()).then(|| NO_CALLS.to_owned()));
     let postmortem = checker.postmortem(&model);
     (Verdict { model, findings, suppressed: hidden.len(), caveats, postmortem }, summary)

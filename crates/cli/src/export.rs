@@ -49,7 +49,7 @@ fn write(source: Source, format: ExportFormat, out: &mut dyn Write) -> io::Resul
         ExportFormat::Csv => {
             let mut export = Export::new(Csv::new(out)?);
             let model = fold(source, &mut export, Export::has_failed);
-            export.finish(&model, &[]).inspect(|()| warn(&model.gaps()))
+            export.finish(&model, &[]).inspect(|()| warn(&model.caveats()))
         }
     }
 }

@@ -36,7 +36,7 @@ pub fn stats(args: &InspectArgs) -> Result<()> {
         fold(Source::open_all(&args.traces)?, &mut (&mut summary, &mut (&mut timeline, &mut analyst)), |_| false);
     timeline.settle();
     analyst.finish(&model);
-    warn(&model.gaps());
+    warn(&model.caveats());
     let stats = Stats::new(&model, &summary, &timeline, &analyst);
     print(|out| if args.format == Format::Json { stats.write_json(out) } else { stats.write_text(out) })
 }
@@ -46,6 +46,6 @@ pub fn dump(args: &InspectArgs) -> Result<()> {
     print(|out| {
         let mut dump = Dump::new(out, args.format == Format::Json);
         let model = fold(source, &mut dump, Dump::has_failed);
-        dump.finish(&model).inspect(|()| warn(&model.gaps()))
+        dump.finish(&model).inspect(|()| warn(&model.caveats()))
     })
 }

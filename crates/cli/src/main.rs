@@ -2,6 +2,7 @@
 
 mod args;
 mod check;
+mod confirm;
 mod demo;
 mod diff;
 mod doctor;
@@ -44,6 +45,7 @@ fn run(command: Command) -> Result<i32> {
         Command::Record(args) => return record::record(&args),
         Command::Check(args) => return check::check(&args),
         Command::Diff(args) => return diff::diff(&args),
+        Command::Confirm(args) => return confirm::confirm(&args),
         Command::DemoProgram(args) => return demo::program(&args),
         Command::Doctor(args) => return doctor::doctor(&args),
         Command::Probe(args) => doctor::probe::probe(&args)?,

@@ -12,6 +12,7 @@ use clscope_model::Model;
 use clscope_model::text::counted;
 use clscope_trace::Outcome;
 use clscope_trace::file::{Block, Damage};
+use clscope_trace::spool::Plan;
 use crossbeam_channel::Sender;
 use tempfile::TempDir;
 
@@ -30,7 +31,7 @@ const MAX_SUMMARISED_BYTES: u64 = 32 << 20;
 pub struct Job {
     pub command_line: Vec<OsString>,
     pub output: PathBuf,
-    timing: bool,
+    pub plan: Plan,
     linger: Duration,
     /// Holds a trace that nobody asked to keep.
     temporary: Option<TempDir>,
@@ -39,11 +40,12 @@ pub struct Job {
 impl Job {
     /// With no `-o`, the trace gets a new name in the working directory.
     pub fn kept(flags: &RecordFlags, command_line: Vec<OsString>) -> Self {
+        let &RecordFlags { no_timing, check_host, serialize, .. } = flags;
         let output = flags.output.clone().unwrap_or_else(|| new_name(&command_line));
         Self {
             command_line,
             output,
-            timing: !flags.no_timing,
+            plan: Plan { no_timing, check_host, serialize, holds: None },
             linger: Duration::from_secs(flags.linger),
             temporary: None,
         }
@@ -71,7 +73,7 @@ impl Job {
         Ok(Recording::start(Settings {
             command_line,
             output,
-            timing: self.timing,
+            plan: self.plan.clone(),
             linger: self.linger,
             stdout_to_stderr,
             shim: shim_bytes()?,

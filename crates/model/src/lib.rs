@@ -12,6 +12,7 @@ mod footprint;
 mod function;
 mod ids;
 mod model;
+mod note;
 mod objects;
 mod ranges;
 mod sites;
@@ -29,6 +30,7 @@ pub use command::{
 pub use function::Function;
 pub use ids::*;
 pub use model::{Model, Observer, Progress};
+pub use note::{HostChange, Note, Owner};
 pub use objects::*;
 pub use sites::{Site, Sites};
 pub use summary::{KernelTotals, Summary};

@@ -15,6 +15,7 @@ pub trait Observer {
     fn forgotten(&mut self, _event: Event) {}
     /// Time passed with no call.
     fn ticked(&mut self, _model: &Model) {}
+    fn noted(&mut self, _model: &Model, _note: &Note) {}
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,6 +51,11 @@ impl<A: Observer, B: Observer> Observer for (&mut A, &mut B) {
     fn ticked(&mut self, model: &Model) {
         self.0.ticked(model);
         self.1.ticked(model);
+    }
+
+    fn noted(&mut self, model: &Model, note: &Note) {
+        self.0.noted(model, note);
+        self.1.noted(model, note);
     }
 }
 
@@ -96,6 +102,20 @@ impl Model {
             }
         }
         gaps
+    }
+
+    /// Says so if the trace was made in a mode that changes the program's times.
+    pub fn altered_times(&self) -> Option<String> {
+        let mode = self.processes.iter().find_map(|(_, process)| match process {
+            Process { is_serialized: true, .. } => Some("--serialize"),
+            _ => process.checks_host.then_some("--check-host"),
+        })?;
+        Some(format!("the times are not the program's own: with {mode}, clscope waits for commands itself"))
+    }
+
+    /// What a reader of the trace should be told.
+    pub fn caveats(&self) -> Vec<String> {
+        self.gaps().into_iter().chain(self.altered_times()).collect()
     }
 
     pub fn is_complete(&self) -> bool {

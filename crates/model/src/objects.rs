@@ -16,6 +16,10 @@ pub struct Process {
     pub loader: String,
     /// Whether device times were collected.
     pub timing: bool,
+    pub checks_host: bool,
+    pub is_serialized: bool,
+    /// In one of those modes, the shim has waited for a command.
+    pub was_made_to_wait: bool,
     /// The status that it passed to `exit`, if it got that far.
     pub exit_status: Option<i32>,
     /// Why its recording stopped early.

@@ -62,6 +62,11 @@ impl Sites {
         Site(&self.frames[self.sites[id] as usize])
     }
 
+    /// " at app.c:71", or nothing if that is not known.
+    pub fn at(&self, site: Option<SiteId>) -> String {
+        site.map_or(String::new(), |site| format!(" at {}", self.site(site)))
+    }
+
     /// Innermost first.
     pub fn stack(&self, id: StackId) -> impl Iterator<Item = Site<'_>> {
         self.stacks[id].frames.iter().map(|&frame| Site(&self.frames[frame as usize]))

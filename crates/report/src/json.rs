@@ -27,6 +27,10 @@ pub(crate) struct Finding<'a> {
     count: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     stake_ns: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    confirmed: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trial: Option<&'a str>,
     message: &'a str,
     fix: &'a str,
     notes: &'a [String],
@@ -118,6 +122,8 @@ impl<'a> Finding<'a> {
             certainty: finding.certainty.name(),
             count: finding.count,
             stake_ns: finding.stake_ns,
+            confirmed: finding.trial.as_ref().map(|(is_confirmed, _)| *is_confirmed),
+            trial: finding.trial.as_ref().map(|(_, words)| words.as_str()),
             message: &finding.message,
             fix: &finding.fix,
             notes: &finding.notes,

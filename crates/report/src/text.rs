@@ -44,10 +44,14 @@ fn group<'a>(model: &'a Model, finding: &'a Finding, base: &Path) -> Group<'a> {
             .chain(kernel_line(model, site, base))
     });
     let repeats = (finding.count > 1).then(|| Level::NOTE.message(format!("seen {} times", finding.count)));
+    let trial = finding.trial.iter().map(|(is_confirmed, words)| {
+        Level::NOTE.with_name(if *is_confirmed { "confirmed" } else { "not confirmed" }).message(words)
+    });
     Group::with_title(level.primary_title(&finding.message).id(finding.rule.id()))
         .elements(sites)
         .elements(finding.notes.iter().map(|note| Level::NOTE.message(note)))
         .elements(repeats)
+        .elements(trial)
         .element(Level::HELP.message(&finding.fix))
 }
 
@@ -123,13 +127,12 @@ fn write_postmortem(out: &mut impl Write, model: &Model, postmortem: &Postmortem
         Some(Outcome::Crashed(code)) => writeln!(out, "The program crashed with exception {code:#X}.")?,
         _ => writeln!(out, "The trace ends in the middle of a call.")?,
     }
-    let place = |call: &CallRef| call.site.map_or(String::new(), |site| format!(" at {}", model.sites.site(site)));
     for (call, time) in &postmortem.calls_in_flight {
         writeln!(
             out,
             "  in flight: {}{} on thread {}, for {}",
             call.api.name(),
-            place(call),
+            model.sites.at(call.site),
             call.thread,
             text::duration(*time)
         )?;

@@ -106,7 +106,11 @@ unsafe extern "C-unwind" fn on_event(event: u64, status: u32, registration: u64)
         let Registration { kind, function, user_data, subject, on_status } = take(registration);
         let function: unsafe extern "C-unwind" fn(u64, u32, u64) = transmute(function);
         if let Some(thread) = Thread::current().filter(|_| status as i32 == CL_COMPLETE) {
-            thread.process.guard(|| timing::event_completed(thread, event));
+            thread.process.guard(|| {
+                timing::event_completed(thread, event);
+                let intervention = thread.process.intervention.as_ref().filter(|_| on_status as i32 == CL_COMPLETE);
+                intervention.zip(subject.id()).inspect(|(intervention, id)| intervention.called_back(thread, *id));
+            });
         }
         let args = [Value::Handle(subject), Value::Int(status.into()), Value::Int(on_status)];
         run(kind, &args, || function(event, status, user_data));

@@ -128,7 +128,9 @@ unsafe fn queue(thread: &Thread, raw: u64, slot: &'static Slot, forced_profiling
     }
 }
 
-unsafe fn memory(thread: &Thread, raw: u64, id: u64) -> trace::Memory {
+/// # Safety
+/// `raw` must be a valid memory object.
+pub unsafe fn memory(thread: &Thread, raw: u64, id: u64) -> trace::Memory {
     // SAFETY: passed on to the caller; the parent comes from the driver.
     unsafe {
         let (mem, image) = (Subject::new(Api::clGetMemObjectInfo, raw), Subject::new(Api::clGetImageInfo, raw));

@@ -12,6 +12,7 @@ mod driver;
 mod exports;
 mod handles;
 mod hook;
+mod intervene;
 #[cfg(target_os = "linux")]
 mod layer;
 mod loader;

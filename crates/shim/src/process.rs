@@ -9,10 +9,11 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32};
 use std::sync::{Mutex, Once};
 use std::{env, io, ptr};
 
-use clscope_trace::spool::{self, OUTPUT_VARIABLE, Spool, TIMING_VARIABLE, Writer};
+use clscope_trace::spool::{self, OUTPUT_VARIABLE, Plan, Spool, Writer};
 use clscope_trace::{self as trace, Body};
 
 use crate::handles::Handles;
+use crate::intervene::Intervention;
 use crate::stack::Stacks;
 use crate::thread::Thread;
 use crate::timing::Timing;
@@ -32,6 +33,7 @@ pub struct Process {
     pub stacks: Stacks,
     /// `None` if device times are not wanted.
     pub timing: Option<Timing>,
+    pub intervention: Option<Intervention>,
     pub thread_count: AtomicU32,
     /// The writers of threads that have ended, with their unfilled chunks.
     pub idle_writers: Mutex<Vec<Writer>>,
@@ -73,16 +75,23 @@ impl Process {
         });
 
         let folder = env::var_os(OUTPUT_VARIABLE).filter(|folder| !folder.is_empty())?;
+        let plan = Plan::of_this_process();
         let process = trace::Process {
             pid: std::process::id(),
             parent_pid: os::parent_pid(),
             executable: env::current_exe().unwrap_or_default().to_string_lossy().into_owned(),
             loader: loader::own().path.to_string_lossy().into_owned(),
-            timing: env::var_os(TIMING_VARIABLE).is_none_or(|value| value != "off"),
+            // The shim can wait only for a command that has an event.
+            timing: !plan.no_timing || plan.intervenes(),
         };
         let (mut writer, timing) = (Writer::default(), process.timing.then(Timing::default));
+        let intervention = plan.intervenes().then(|| Intervention::new(plan));
+        let mut first_records =
+            [Body::Process(Box::new(process))].into_iter().chain(intervention.as_ref().map(Intervention::modes));
         let spool = Spool::create(Path::new(&folder))
-            .and_then(|spool| writer.write(&spool, spool::now(), 0, &Body::Process(Box::new(process))).map(|()| spool))
+            .and_then(|spool| {
+                first_records.try_for_each(|body| writer.write(&spool, spool::now(), 0, &body)).map(|()| spool)
+            })
             .inspect_err(|error| {
                 warn(format_args!("cannot record to {}: {error}; the program goes on", folder.display()))
             })
@@ -92,6 +101,7 @@ impl Process {
             handles: Handles::new(),
             stacks: Stacks::default(),
             timing,
+            intervention,
             thread_count: AtomicU32::new(0),
             idle_writers: Mutex::new(vec![writer]),
             stopped: AtomicBool::new(false),

@@ -126,8 +126,7 @@ impl Host {
         match self {
             Self::StartUp => "before the program had found the device".to_owned(),
             Self::Exit => "after the program's last work".to_owned(),
-            Self::Call(api, None) => format!("in {}", api.name()),
-            Self::Call(api, Some(site)) => format!("in {} at {}", api.name(), place(site)),
+            Self::Call(api, site) => format!("in {}{}", api.name(), model.sites.at(site)),
             Self::Between(Some(from), Some(to)) => format!("between {} and {}", place(from), place(to)),
             Self::Between(None, Some(to)) => format!("before {}", place(to)),
             Self::Between(Some(from), None) => format!("after {}", place(from)),

@@ -33,6 +33,10 @@ struct HostState {
     call: Option<Made>,
 }
 
+fn has_added_waits(model: &Model) -> bool {
+    model.processes.iter().any(|(_, process)| process.was_made_to_wait)
+}
+
 impl Observer for Analyst {
     fn entered(&mut self, model: &Model, call: &Call) {
         if model.processes[call.process].timing {
@@ -96,16 +100,16 @@ impl Analyst {
         self.ledgers.iter().filter(|(_, ledger)| ledger.is_used).map(|(id, ledger)| ledger.account(id)).collect()
     }
 
-    /// Those that are worth advice, the costliest first.
-    pub fn stalls(&self) -> Vec<Stall> {
-        self.stalls.notable(self.active_ns(), self.uncertainty_ns())
+    /// Those that are worth advice, the costliest first. There are none where the shim has added waits of its own.
+    pub fn stalls(&self, model: &Model) -> Vec<Stall> {
+        if has_added_waits(model) { Vec::new() } else { self.stalls.notable(self.active_ns(), self.uncertainty_ns()) }
     }
 
     /// Empty if no command has device times. A gain of under 1% of the time with commands in play counts as none.
     pub fn estimates(&self, model: &Model) -> Vec<Estimate> {
         let is_timed = model.devices.iter().any(|(id, _)| model.clock_uncertainty_ns(id) > 0);
         let least_ns = self.uncertainty_ns().max(self.active_ns() / 100);
-        if is_timed { self.simulation.estimates(model.now, least_ns) } else { Vec::new() }
+        if is_timed && !has_added_waits(model) { self.simulation.estimates(model.now, least_ns) } else { Vec::new() }
     }
 
     /// Hands over each device's time since the last call, in order and with no holes.

@@ -4,12 +4,14 @@
 pub mod api;
 pub mod cl;
 pub mod file;
+mod note;
 mod packed;
 mod record;
 pub mod spool;
 mod value;
 
 pub use api::Api;
+pub use note::{Cause, Change, Note, Owner, Tag};
 pub use packed::{Packed, PackedBuf};
 pub use record::*;
 pub use value::{Handle, Value};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Packed, PackedBuf, Value};
+use crate::{Note, Packed, PackedBuf, Value};
 
 /// Nanoseconds on the host's monotonic clock.
 pub type HostNs = u64;
@@ -108,6 +108,7 @@ pub enum Body<'a> {
     },
     /// Capture replaces it with [`Body::Stack`].
     Script(Box<Script>),
+    Note(Box<Note>),
 }
 
 impl<'a> Body<'a> {

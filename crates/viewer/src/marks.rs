@@ -75,21 +75,6 @@ impl Marks {
     }
 }
 
-/// Whether the fault is that nothing orders [`Occurrence::earlier`], or its unmap, before the command.
-pub fn lacks_an_edge(rule: Rule) -> bool {
-    use Rule::*;
-    matches!(
-        rule,
-        MissingDependency
-            | UseWhileMapped
-            | OverlappingMaps
-            | UnwaitedTransfer
-            | CrossDeviceWrite
-            | BlockingWriteAssumed
-            | PolledNotWaited
-    )
-}
-
 /// Whether a side of a finding takes part as the time for which it holds an object mapped, and not as a command.
 pub fn is_open_map(trace: &Trace, rule: Rule, side: CommandId) -> bool {
     matches!(rule, Rule::UseWhileMapped | Rule::OverlappingMaps)

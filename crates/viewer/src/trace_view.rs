@@ -76,6 +76,9 @@ impl TraceView {
             let gaps = names::sentence(&trace.model.gaps().join("; "));
             widgets::banner(ui, "gaps", &format!("{gaps}. What came before is shown."), false);
         }
+        if let Some(caveat) = trace.model.altered_times() {
+            widgets::banner(ui, "times", &format!("{caveat}."), false);
+        }
         if trace.ended && scene.state.is_live {
             // There is no latest part to follow any more.
             scene.state.is_live = false;

@@ -9,6 +9,7 @@ mod blocking_write_assumed;
 mod command_buffers;
 mod cross_device_write;
 mod free_while_in_use;
+mod host_changes;
 mod kernel_out_of_bounds;
 mod leak;
 mod mappings;
@@ -113,6 +114,7 @@ rules! {
     aliased_image_args: aliased_image_args::AliasedImageArgs,
     kernel_out_of_bounds: kernel_out_of_bounds::KernelOutOfBounds,
     access_flags: access_flags::AccessFlags,
+    host_changes: host_changes::HostChanges,
     aliased_host_ptr: aliased_host_ptr::AliasedHostPtr,
     blocking_in_callback: blocking_in_callback::BlockingInCallback,
     missing_flush: missing_flush::MissingFlush,

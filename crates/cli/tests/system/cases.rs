@@ -11,6 +11,7 @@ const SKIP: i32 = 77;
 pub fn check_case(bench: &Bench, name: &str, left_out: &[&str]) {
     let source = fs::read_to_string(programs().join("cases").join(name)).unwrap();
     let header = source.lines().map_while(|line| line.strip_prefix("// ")).filter_map(|line| line.split_once(": "));
+    let flags = header.clone().find(|(key, _)| *key == "record-flags").map_or("", |(_, flags)| flags);
     let header = header.filter(|(key, _)| key.chars().all(|c| c.is_ascii_lowercase() || c == '_'));
     let (env, variants): (Vec<_>, Vec<_>) = header.partition(|(key, _)| *key == "env");
     let mut env: Vec<_> = env.iter().filter_map(|(_, setting)| setting.split_once('=')).collect();
@@ -27,7 +28,7 @@ pub fn check_case(bench: &Bench, name: &str, left_out: &[&str]) {
             assert!(std::env::var_os("OCL_ICD_VENDORS").is_some(), "PoCL runs every case: {name} {}", bare.stderr);
             continue;
         }
-        let traced = run(bench.record(&format!("./app {variant}")).envs(env.clone()));
+        let traced = run(bench.clscope(&format!("record {flags} -o {TRACE} -- ./app {variant}")).envs(env.clone()));
         assert_eq!(traced.status, bare.status, "{name} {variant}: {}", traced.stderr);
 
         let findings = bench.findings();

@@ -4,6 +4,7 @@
 mod builds;
 mod cases;
 mod check;
+mod confirm;
 mod demos;
 mod diff;
 mod doctor;
@@ -13,6 +14,7 @@ mod forgery;
 mod generated;
 mod processes;
 mod ranks;
+mod serialize;
 mod shim;
 mod sites;
 mod support;

@@ -15,7 +15,9 @@ const CLANG_WITH_PDB: &[&str] =
 
 /// Wine's `opencl.dll` has only the functions of OpenCL 1.2, and neither callbacks nor extensions' functions.
 const NOT_FOR_WINE: &[&str] = &[
+    "coarse_svm_store_without_map.c",
     "command_buffer_replayed.c",
+    "lent_memory.c",
     "ordered_by_callback.c",
     "ordered_by_semaphore.c",
     "overlap_with_file_output.c",
@@ -23,6 +25,7 @@ const NOT_FOR_WINE: &[&str] = &[
     "svm_freed_while_queued.c",
     "tracer_is_invisible.c",
     "tracer_knows_unnamed_kernels.c",
+    "upload_from_dead_stack_frame.c",
 ];
 /// Nor does it compile and link apart, and it accepts user data with no callback.
 const VARIANTS_NOT_FOR_WINE: &[&str] = &["linked_reads", "linked_writes", "bad_build"];

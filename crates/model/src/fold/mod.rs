@@ -6,6 +6,7 @@ mod creation;
 mod events;
 mod geometry;
 mod kernels;
+mod notes;
 mod programs;
 mod recipe;
 mod semaphores;
@@ -58,6 +59,8 @@ pub(crate) struct State {
     spent_events: Vec<Event>,
     pub clocks: Table<DeviceId, DeviceClock>,
     queue_ends: Table<QueueId, QueueEnd>,
+    /// Where host memory is checked: the last call of each entry point and stack.
+    last_calls: FxHashMap<(u16, Option<StackId>), CallRef>,
     scratch: Vec<u8>,
 }
 
@@ -97,6 +100,7 @@ impl Model {
                     }
                 }
             }
+            Body::Note(note) => self.note(origin, note, observer),
             Body::Tick => observer.ticked(self),
             Body::Start(start) => self.command_line = start.command_line.iter().map(|word| printable(word)).collect(),
             Body::End(outcome) => self.outcome = Some(*outcome),
@@ -279,6 +283,9 @@ impl Model {
         }
         call.args = entry;
         observer.returned(self, &call);
+        if self.processes[call.process].checks_host {
+            self.state.last_calls.insert((call.at.api as u16, call.at.stack), call.at);
+        }
 
         match call.action {
             Action::EventCallback { event, .. } => self.state.events.let_go(event, observer),

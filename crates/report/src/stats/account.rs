@@ -144,6 +144,9 @@ impl<'a> Accounts<'a> {
         if let Some(more @ 1..) = self.accounts.len().checked_sub(SHOWN_DEVICES) {
             writeln!(out, "`--format json` has the accounts of {}.\n", text::counted(more as u64, "more device"))?;
         }
+        if self.what_if.is_empty() {
+            return Ok(());
+        }
         if self.what_if.iter().all(|estimate| estimate.gain_ns == 0) {
             return writeln!(out, "Earlier submits, fewer waits and overlapped transfers would win nothing.\n");
         }

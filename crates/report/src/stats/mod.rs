@@ -17,6 +17,8 @@ use crate::write_json;
 #[derive(Serialize)]
 pub struct Stats<'a> {
     complete: bool,
+    /// False where clscope added waits of its own.
+    own_times: bool,
     duration_ns: i64,
     processes: usize,
     devices: Vec<&'a str>,
@@ -46,6 +48,7 @@ impl<'a> Stats<'a> {
         devices.dedup();
         Self {
             complete: model.is_complete(),
+            own_times: model.altered_times().is_none(),
             duration_ns: model.now,
             processes: model.processes.len(),
             devices: devices.into_iter().map(|device| model.devices[device].name.as_str()).collect(),

@@ -52,11 +52,8 @@ impl<'a> Path<'a> {
         };
         let site = |SiteShare { call, device_ns, runtime_ns, before_ns }| {
             let call = call.and_then(|call| timeline.calls.get(call)).map(|call| (call.api, call.site(model)));
-            let name = match call {
-                Some((api, Some(site))) => format!("{} at {}", api.name(), model.sites.site(site)),
-                Some((api, None)) => api.name().to_owned(),
-                None => "the end of the trace".to_owned(),
-            };
+            let name = call
+                .map_or("the end of the trace".to_owned(), |(api, site)| api.name().to_owned() + &model.sites.at(site));
             SiteRow {
                 site: call.map(|(api, site)| Site::new(model, api, site)),
                 device_ns,

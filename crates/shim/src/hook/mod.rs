@@ -14,6 +14,7 @@ use clscope_trace::{Api, Body, Handle, HostNs, Value, spool};
 use self::plan::Plan;
 use crate::callbacks::{self, Wrapped};
 use crate::handles::Slot;
+use crate::intervene::Visiting;
 use crate::memory::{self, Peek};
 use crate::thread::{Restore, Thread, Values};
 use crate::timing::{self, Queue};
@@ -78,6 +79,7 @@ struct Entry {
     /// Objects and commands with lower ids were there before this call.
     id_limit: u64,
     callback: Option<Wrapped>,
+    visiting: Option<Box<Visiting>>,
 }
 
 impl<'a> Call<'a> {
@@ -159,6 +161,9 @@ impl<'a> Call<'a> {
         if role != Role::Set {
             timing::before(self, entry.id_limit);
         }
+        if let Some(intervention) = &thread.process.intervention {
+            entry.visiting = Some(intervention.entering(self, stack, passed));
+        }
         if let Some(slot) = self.subject.filter(|slot| role == Role::Release && !slot.is(Kind::Device)) {
             slot.release();
         }
@@ -194,6 +199,13 @@ impl<'a> Call<'a> {
             (None, _) => CL_SUCCESS,
         };
         let succeeded = status == CL_SUCCESS;
+        // SAFETY: the driver has written to it.
+        let load = |index: usize| (succeeded && passed[index] != 0).then(|| unsafe { memory::load(passed[index]) });
+        let event = self.plan.event.and_then(load).unwrap_or(0);
+        let mut intervention = thread.process.intervention.as_ref().zip(entry.visiting.take());
+        if let Some((intervention, visiting)) = &mut intervention {
+            intervention.returning(self, visiting, succeeded, event);
+        }
         let returned: HostNs = spool::now();
         let stack = if succeeded || entry.has_stack { 0 } else { stack::capture(thread) };
         // SAFETY: the driver has accepted the arguments, and the program is still in this call.
@@ -219,6 +231,14 @@ impl<'a> Call<'a> {
             thread.write(returned, &Body::Return { status, stack, command, outputs: row.packed() });
         }
 
+        let mut has_ended = self.is_blocking_enqueue();
+        if let Some((intervention, visiting)) = intervention {
+            match command {
+                0 => intervention.returned(self, &visiting, succeeded, result, entry.id_limit),
+                _ => has_ended = intervention.enqueued(self, &visiting, command, event, result),
+            }
+            intervention.leaving(thread, &visiting);
+        }
         if !succeeded {
             if let Some(callback) = entry.callback.take() {
                 callback.withdraw();
@@ -234,16 +254,8 @@ impl<'a> Call<'a> {
                 .into_iter()
                 .for_each(Slot::retain),
             Role::Enqueue => {
-                // SAFETY: the driver has written to it.
-                let load = |index: usize| (passed[index] != 0).then(|| unsafe { memory::load(passed[index]) });
                 let is_programs = self.plan.event.is_some_and(|index| self.args[index] != 0);
-                timing::after_enqueue(
-                    self,
-                    command,
-                    self.plan.event.and_then(load).unwrap_or(0),
-                    is_programs,
-                    entry.id_limit,
-                );
+                timing::after_enqueue(self, command, event, is_programs, has_ended.then_some(entry.id_limit));
             }
             _ => timing::after_wait(self, entry.id_limit),
         }

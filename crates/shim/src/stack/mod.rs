@@ -3,11 +3,12 @@
 mod memo;
 mod python;
 
+use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::Mutex;
 
 use clscope_trace::{Body, Script, spool};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub use self::memo::Memo;
 use self::python::{Places, Python};
@@ -40,7 +41,8 @@ struct Known {
     ids: FxHashMap<Vec<u64>, u32>,
     /// By the id of the native stack.
     script_ids: FxHashMap<(u32, Places), u32>,
-    count: u32,
+    /// For each stack, from id 1: a hash that is the same wherever its modules are loaded.
+    keys: Vec<u64>,
 }
 
 /// A return address, and the place on the stack where it was found.
@@ -77,11 +79,10 @@ fn with_script(thread: &Thread, registers: &Registers, python: &Python, native: 
     known.refresh(thread);
     let interpreter = known.modules.iter().find(|module| module.range.contains(&python.address()))?.range.clone();
     let walked = known.unwinder.walk(registers, &peek).into_iter().map(|frame| frame.address);
-    let addresses =
+    let addresses: Vec<_> =
         walked.filter(|at| !known.own_code.contains(at)).take_while(|at| !interpreter.contains(at)).collect();
-    let frames = key.1.iter().map(|place| python.describe(&peek, place)).collect();
-    known.count += 1;
-    let stack = known.count;
+    let frames: Vec<_> = key.1.iter().map(|place| python.describe(&peek, place)).collect();
+    let stack = known.add(&addresses, &frames);
     known.script_ids.insert(key, stack);
     thread.write(spool::now(), &Body::Script(Box::new(Script { stack, addresses, frames })));
     Some(stack)
@@ -97,8 +98,7 @@ fn walk(thread: &Thread, registers: &Registers) -> u32 {
     let addresses: Vec<_> =
         frames.iter().map(|frame| frame.address).filter(|at| !known.own_code.contains(at)).collect();
     let stack = known.ids.get(&addresses).copied().unwrap_or_else(|| {
-        known.count += 1;
-        let stack = known.count;
+        let stack = known.add(&addresses, &[]);
         known.ids.insert(addresses.clone(), stack);
         thread.write(spool::now(), &Body::Addresses { stack, addresses });
         stack
@@ -107,7 +107,20 @@ fn walk(thread: &Thread, registers: &Registers) -> u32 {
     stack
 }
 
+impl Stacks {
+    pub fn key(&self, stack: u32) -> u64 {
+        lock(&self.known).keys[stack as usize - 1]
+    }
+}
+
 impl Known {
+    fn add(&mut self, addresses: &[u64], script: &[clscope_trace::Frame]) -> u32 {
+        let offset =
+            |at: &u64| self.modules.iter().find(|module| module.range.contains(at)).map(|it| at - it.range.start);
+        self.keys.push(FxBuildHasher.hash_one((addresses.iter().map(offset).collect::<Vec<_>>(), script)));
+        self.keys.len() as u32
+    }
+
     /// Catches up with the libraries that have been loaded or unloaded.
     fn refresh(&mut self, thread: &Thread) {
         let generation = modules::generation();

@@ -149,9 +149,10 @@ pub fn event_completed(thread: &Thread, event: u64) {
     }
 }
 
-/// Takes in the `event` of a new command. It is 0 if there is none.
+/// Takes in the `event` of a new command. It is 0 if there is none. If the call has waited for the command,
+/// `id_limit` is as for [`before`].
 #[inline]
-pub fn after_enqueue(call: &Call<'_>, command: u64, event: u64, is_programs: bool, id_limit: u64) {
+pub fn after_enqueue(call: &Call<'_>, command: u64, event: u64, is_programs: bool, id_limit: Option<u64>) {
     let (thread, queue) = (call.thread, call.queue().filter(|queue| queue.is_timed()));
     let slot = (is_programs && event != 0).then(|| {
         let forced = if call.subject.is_some_and(|queue| queue.has(PROFILING_FORCED)) { PROFILING_FORCED } else { 0 };
@@ -164,14 +165,13 @@ pub fn after_enqueue(call: &Call<'_>, command: u64, event: u64, is_programs: boo
         // SAFETY: the driver has just returned the event.
         unsafe { driver::call(Api::clRetainEvent, &[event]) };
     }
-    let is_blocking = call.is_blocking_enqueue();
     let svm_pointer = match call.api {
         Api::clEnqueueSVMMap => call.args[3],
         Api::clEnqueueSVMUnmap => call.args[1],
         _ => 0,
     };
-    queue.push(Pending { event, command, slot, status: CL_QUEUED, is_flushed: is_blocking, svm_pointer });
-    if is_blocking {
+    queue.push(Pending { event, command, slot, status: CL_QUEUED, is_flushed: id_limit.is_some(), svm_pointer });
+    if let Some(id_limit) = id_limit {
         // An older runtime returns from a blocking write early, but a command that has no times yet is simply kept.
         queue.collect(thread, Caller::Program, if queue.is_in_order() { id_limit } else { 0 });
     }

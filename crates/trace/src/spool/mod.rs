@@ -8,10 +8,12 @@ mod layout;
 #[cfg_attr(unix, path = "os/unix.rs")]
 #[cfg_attr(windows, path = "os/windows.rs")]
 mod os;
+mod plan;
 mod reader;
 mod writer;
 
 pub use os::now;
+pub use plan::{Holds, Plan};
 pub use reader::{Mode, Position, Reader};
 pub use writer::{Spool, Writer};
 
@@ -19,8 +21,6 @@ pub use writer::{Spool, Writer};
 pub const OUTPUT_VARIABLE: &str = "CLSCOPE_OUTPUT";
 /// Names the OpenCL library to forward to.
 pub const LOADER_VARIABLE: &str = "CLSCOPE_LOADER";
-/// With the value `off`, no device times are collected.
-pub const TIMING_VARIABLE: &str = "CLSCOPE_TIMING";
 
 /// The largest record. It leaves room in a block for the records before it.
 pub const MAX_RECORD_BYTES: usize = crate::file::MAX_BLOCK_BYTES / 4 * 3;

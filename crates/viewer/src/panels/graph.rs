@@ -4,7 +4,7 @@ use clscope_check::{Finding, Occurrence};
 use clscope_model::Event;
 use egui::{Rect, Sense, StrokeKind, Ui, Vec2, pos2, vec2};
 
-use crate::marks::{is_open_map, lacks_an_edge};
+use crate::marks::is_open_map;
 use crate::scene::Scene;
 use crate::timeline::{Arrow, paint_arrow};
 use crate::trace::Trace;
@@ -68,7 +68,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>, finding: &Finding, occurrence: O
         }
     }
     if let [Some(from), Some(to)] = [0, 1].map(|side| place(Event::Command(*sides.get(side)?)))
-        && lacks_an_edge(finding.rule)
+        && finding.rule.is_race()
     {
         paint_arrow(&painter, palette, Arrow::Missing, [(from.center_bottom(), Vec2::Y), (to.center_top(), Vec2::Y)]);
         let label = if is_open_map(trace, finding.rule, sides[0]) { "no unmap" } else { "no order" };

@@ -7,7 +7,7 @@ use egui::Rangef;
 use super::Track;
 use super::canvas::{Canvas, Hit};
 use super::rows::{ACCESS_HEIGHT, PADDING, Row};
-use crate::marks::{is_open_map, lacks_an_edge};
+use crate::marks::is_open_map;
 use crate::scene::Item;
 use crate::{names, theme};
 
@@ -91,7 +91,7 @@ impl Canvas<'_> {
                 row => row.phases.started.map(|_| commands.running_span(id)),
             };
             let own = span_of(occurrence.command);
-            let other = occurrence.earlier.filter(|_| lacks_an_edge(finding.rule)).and_then(span_of);
+            let other = occurrence.earlier.filter(|_| finding.rule.is_race()).and_then(span_of);
             let shared = own.zip(other).and_then(|(own, other)| own.intersection(other));
             if let Some(shared) = shared.filter(|span| span.meets(self.scale.span)) {
                 let rect = self.rect(shared, ys);

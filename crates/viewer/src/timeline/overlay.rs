@@ -11,7 +11,7 @@ use super::Track;
 use super::arrows::{Arrow, paint_arrow};
 use super::canvas::Hit;
 use super::rows::{Row, Rows};
-use crate::marks::{is_open_map, lacks_an_edge};
+use crate::marks::is_open_map;
 use crate::scene::{Item, Scene};
 use crate::theme;
 use crate::viewport::Scale;
@@ -252,7 +252,7 @@ impl Overlay<'_> {
     /// The edge that should be there. After a map, it would come from the unmap.
     fn missing(&mut self, finding: &Finding, occurrence: Occurrence) {
         let commands = &self.scene.trace.timeline.commands;
-        let earlier = occurrence.earlier.filter(|_| lacks_an_edge(finding.rule));
+        let earlier = occurrence.earlier.filter(|_| finding.rule.is_race());
         let from = earlier.and_then(|id| {
             if is_open_map(self.scene.trace, finding.rule, id) { commands.get(id)?.partner } else { Some(id) }
         });

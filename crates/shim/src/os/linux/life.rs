@@ -68,14 +68,16 @@ pub fn stack_bounds() -> Range<u64> {
     start as u64..start as u64 + size as u64
 }
 
-pub fn spawn_unnoticed(run: impl FnOnce() + Send + 'static) {
+/// Gives whether there was a thread to be had.
+pub fn spawn_unnoticed(run: impl FnOnce() + Send + 'static) -> bool {
     let (mut all, mut old) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: both sets are filled in before they are read.
     unsafe {
         // The thread inherits this mask, so the program's signals go to its own threads as before.
         libc::sigfillset(all.as_mut_ptr());
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), old.as_mut_ptr());
-        let _ = std::thread::Builder::new().name("clscope".to_owned()).spawn(run);
+        let spawned = std::thread::Builder::new().name("clscope".to_owned()).spawn(run);
         libc::pthread_sigmask(libc::SIG_SETMASK, old.as_ptr(), ptr::null_mut());
+        spawned.is_ok()
     }
 }

@@ -111,6 +111,6 @@ pub fn stack_bounds() -> Range<u64> {
     start as u64..end as u64
 }
 
-pub fn spawn_unnoticed(run: impl FnOnce() + Send + 'static) {
-    let _ = std::thread::Builder::new().name("clscope".to_owned()).spawn(run);
+pub fn spawn_unnoticed(run: impl FnOnce() + Send + 'static) -> bool {
+    std::thread::Builder::new().name("clscope".to_owned()).spawn(run).is_ok()
 }

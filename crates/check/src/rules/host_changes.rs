@@ -1,0 +1,128 @@
+//! The host has changed memory that was lent to a command, mapped only for reading, or unmapped SVM.
+
+use std::sync::Arc;
+
+use clscope_model::{CallRef, Event, HostChange, MemId, Object, Operation, Owner, Target, text};
+use clscope_trace::Cause;
+
+use super::*;
+use crate::{Evidence, Rule, words};
+
+#[derive(Default)]
+pub struct HostChanges;
+
+impl Detector for HostChanges {
+    fn step(&mut self, context: &mut Context<'_>, _: &mut History, step: &Step) {
+        let Step::HostChanged(change) = step else { return };
+        match &change.owner {
+            // The shim follows only the plainer ways in which the host learns of an end.
+            Owner::Command(command) => {
+                if context.order.node(Event::Command(command.id)).is_some_and(|node| !context.order.has_seen(node)) {
+                    lent(context, change, command);
+                }
+            }
+            Owner::ReadMap(map) => read_map(context, change, map),
+            &Owner::UnmappedSvm(mem) => unmapped(context, change, mem),
+        }
+    }
+}
+
+/// Commands that are not recorded could have made the change, or told the host of an end.
+fn is_sure(model: &Model, call: &CallRef) -> bool {
+    !model.processes[model.threads[call.thread].process].may_write_unseen()
+}
+
+/// The calls between which the change fell, and a note on where in the memory it is. `named` is on show already.
+fn bracket(model: &Model, change: &HostChange, named: Option<&CallRef>) -> (Vec<Evidence>, String) {
+    let HostChange { cause, watched, changed, intact_at, found_at, .. } = change;
+    let found = match cause {
+        Cause::Written => "finds it changed",
+        Cause::Gone => "finds it gone",
+        Cause::FrameReturned => "is called after that function has returned",
+    };
+    let intact = intact_at.filter(|intact| named.is_none_or(|named| named.id != intact.id));
+    let sites = found_at.map(|call| words::call(call, found)).into_iter();
+    let sites = sites.chain(intact.map(|call| words::call(call, "is the last call at which it was intact")));
+
+    let name = |call: &CallRef| format!("{}{}", call.api.name(), words::at(model, call));
+    let since = intact_at.as_ref().map_or(String::new(), |call| format!("after {} and ", name(call)));
+    let when = format!("{since}before {}", found_at.as_ref().map_or("an event's callback".to_owned(), name));
+    let [start, end] = [changed.start, changed.end].map(|address| address.saturating_sub(watched.start));
+    let note = match cause {
+        Cause::Written => format!("the change lies within its bytes {start}..{end}, and came {when}"),
+        Cause::Gone => format!("it went {when}"),
+        Cause::FrameReturned => format!("the function returned {when}"),
+    };
+    (sites.collect(), note)
+}
+
+fn lent(context: &mut Context<'_>, change: &HostChange, command: &Arc<Command>) {
+    let model = context.model;
+    let mems = command.accesses.iter().filter_map(|access| access.target.mem());
+    let arguments = command.launch().into_iter().flat_map(|launch| &launch.arguments).filter_map(|it| it.mem());
+    let holds_it = |&mem: &MemId| model.mems[mem].host_range().is_some_and(|it| it.contains(&change.changed.start));
+    let object = mems.chain(arguments).find(holds_it);
+    let sighting = Sighting::at_command(Rule::HostMemoryChanged, command).on(object);
+    context.report(sighting.certain_if(is_sure(model, &command.call)), || {
+        let (name, name_at) = (words::name(model, command), words::name_at(model, command));
+        let fills = command.accesses.iter().any(|access| access.target == Target::Host && access.mode.writes());
+        let (what, other_way) = match object.map(|mem| model.label(Object::Mem(mem))) {
+            Some(label) => (
+                format!("the host memory of {label}, which {name} uses,"),
+                format!("create {label} with CL_MEM_COPY_HOST_PTR"),
+            ),
+            None if fills => (format!("the destination of {name}"), "make it blocking".to_owned()),
+            None => (format!("the source of {name}"), "make it blocking".to_owned()),
+        };
+        let (happened, until) = match change.cause {
+            Cause::Written => ("was changed or freed", "the memory is changed or freed"),
+            Cause::Gone => ("was freed or unmapped", "the memory is freed"),
+            Cause::FrameReturned => ("is in a stack frame that returned", "the function returns"),
+        };
+        let size = text::counted(change.watched.end - change.watched.start, "byte");
+        let loan = words::command(command, &format!("is lent {size} at {:#x}", change.watched.start));
+        let (sites, when) = bracket(model, change, Some(&command.call));
+        let release = object.map(|_| "releasing the object does not wait for its commands".to_owned());
+        Wording {
+            message: format!("{what} {happened} before the host had seen the command end"),
+            fix: format!("wait for {name_at} before {until}, or {other_way}"),
+            notes: [when].into_iter().chain(release).collect(),
+            sites: [loan].into_iter().chain(sites).collect(),
+            ..Wording::default()
+        }
+    });
+}
+
+fn read_map(context: &mut Context<'_>, change: &HostChange, map: &Arc<Command>) {
+    let (model, Operation::Map(mapping)) = (context.model, &map.operation) else { return };
+    let sighting = Sighting::at_command(Rule::AccessFlags, map).on(mapping.mem);
+    context.report(sighting.certain_if(is_sure(model, &map.call)), || {
+        let (sites, when) = bracket(model, change, Some(&map.call));
+        let object = words::target(model, mapping.mem.map_or(Target::Host, Target::Mem));
+        Wording {
+            message: format!("the host writes to {object} through a map that is only for reading"),
+            fix: format!("add CL_MAP_WRITE to the flags of {}", words::name_at(model, map)),
+            notes: vec![when, "where the map is a copy, its unmap copies nothing back".to_owned()],
+            sites: [words::command(map, "maps it with CL_MAP_READ")].into_iter().chain(sites).collect(),
+            ..Wording::default()
+        }
+    });
+}
+
+fn unmapped(context: &mut Context<'_>, change: &HostChange, mem: MemId) {
+    let (model, Some(call)) = (context.model, change.found_at.or(change.intact_at)) else { return };
+    let sighting = Sighting::at_call(Rule::HostAccessUnmapped, &call).on(Some(mem));
+    context.report(sighting.certain_if(is_sure(model, &call)), || {
+        let (sites, when) = bracket(model, change, None);
+        Wording {
+            message: format!("the host writes to {} while it is not mapped", model.label(Object::Mem(mem))),
+            fix: "put the store between a clEnqueueSVMMap for writing and a clEnqueueSVMUnmap".to_owned(),
+            notes: vec![
+                when,
+                "it is coarse-grained, so a device with memory of its own never sees the store".to_owned(),
+            ],
+            sites,
+            ..Wording::default()
+        }
+    });
+}

@@ -1,0 +1,273 @@
+//! The modes that interfere with the program: `--check-host`, `--serialize`, and the runs of `confirm`.
+//!
+//! All three rest on the shim's waiting for a command right after its enqueue. Once a command that can write host
+//! memory has ended, any later change to that memory is the host's; and with all else in order, only a hold differs.
+//! These waits are not recorded as calls, so they order nothing in a check.
+#![allow(unsafe_code)]
+
+mod effects;
+mod fingerprint;
+mod holds;
+mod objects;
+mod order;
+mod rows;
+mod waits;
+mod watches;
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use clscope_trace::api::{Kind, Role};
+use clscope_trace::cl::*;
+use clscope_trace::spool::{self, Plan};
+use clscope_trace::{Api, Body, Note, Owner};
+
+use self::effects::Effects;
+use self::holds::{Holds, Turn};
+use self::objects::{Map, Objects};
+use self::order::Order;
+use self::watches::{Mask, Visit, Watches};
+use crate::hook::Call;
+use crate::memory::{self, Peek};
+use crate::thread::Thread;
+use crate::{describe, lock};
+
+/// How long the shim waits for a command that may need the host to go on first.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Intervention {
+    check_host: bool,
+    serialize: bool,
+    holds: Option<Holds>,
+    /// It is never held across a call into the driver.
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    order: Order,
+    objects: Objects,
+    watches: Watches,
+    has_waited: bool,
+}
+
+/// What a call's entry leaves for its return.
+#[derive(Default)]
+pub struct Visiting {
+    stack: u32,
+    effects: Effects,
+    mask: Option<Mask>,
+    turn: Option<Turn>,
+}
+
+fn note(thread: &Thread, note: Note) {
+    thread.write(spool::now(), &Body::Note(Box::new(note)));
+}
+
+/// The ids of the events that a call lists.
+fn listed_events(call: &Call<'_>) -> Vec<u64> {
+    let handles = &call.thread.process.handles;
+    let id = |raw| Some(handles.find(raw, Kind::Event)?.id());
+    effects::wait_list(call).unwrap_or_default().into_iter().filter_map(id).collect()
+}
+
+impl Intervention {
+    pub fn new(plan: Plan) -> Self {
+        let Plan { check_host, serialize, holds, .. } = plan;
+        Self { check_host, serialize, holds: holds.map(Holds::new), state: Mutex::default() }
+    }
+
+    pub fn modes(&self) -> Body<'static> {
+        Body::Note(Box::new(Note::Modes { check_host: self.check_host, serialize: self.serialize }))
+    }
+
+    /// The call's entry has been recorded.
+    #[cold]
+    pub fn entering(&'static self, call: &Call<'_>, stack: u32, passed: &mut [u64]) -> Box<Visiting> {
+        let mut visiting = Box::new(Visiting { stack, ..Visiting::default() });
+        let is_enqueue = call.api.role() == Role::Enqueue;
+        if is_enqueue {
+            visiting.turn = self.holds.as_ref().map(|holds| holds.entering(call, stack, passed));
+        }
+        let State { order, objects, watches, .. } = &mut *lock(&self.state);
+        let visit = Visit::new(call, stack);
+        if is_enqueue {
+            visiting.effects = Effects::of(call, objects);
+            order.may_need_host |= visiting.effects.may_need_host;
+        }
+        if call.api.role() == Role::Wait || call.is_blocking_enqueue() {
+            watches.compare_loans(&visit);
+        }
+        if stack != 0 {
+            watches.compare_some(&visit);
+        }
+        if self.check_host && is_enqueue {
+            visiting.mask = watches.mask(&visit, &visiting.effects);
+        }
+        match (call.api, call.subject) {
+            (Api::clEnqueueUnmapMemObject | Api::clEnqueueSVMUnmap, _) => {
+                let pointer = call.args[if call.api == Api::clEnqueueSVMUnmap { 1 } else { 2 }];
+                objects.unmap(pointer).into_iter().for_each(|map| watches.unmap(&visit, &map));
+            }
+            (Api::clSVMFree | Api::clEnqueueSVMFree, _) => {
+                for address in effects::freed_pointers(call) {
+                    objects.free_svm(address).into_iter().for_each(|range| watches.drop_within(&visit, &range));
+                }
+            }
+            (Api::clReleaseMemObject, Some(mem)) if mem.has_one_reference() => {
+                objects.release_mem(mem.id()).iter().for_each(|map| watches.unmap(&visit, map));
+            }
+            // Its waiters can start before the call returns, and the host may have filled their memory until now.
+            (Api::clSetUserEventStatus, Some(event)) => {
+                order.set_user_event(event.id());
+                watches.refresh(&visit, order);
+            }
+            (Api::clFlush | Api::clFinish | Api::clReleaseCommandQueue, Some(queue)) => order.flushed(queue.id()),
+            _ => {}
+        }
+        visiting
+    }
+
+    /// The driver has returned, and the call's return is still to be recorded. `event` is its command's, or 0.
+    #[cold]
+    pub fn returning(&self, call: &Call<'_>, visiting: &mut Visiting, succeeded: bool, event: u64) {
+        if let Some((holds, turn)) = self.holds.as_ref().zip(visiting.turn.as_mut()) {
+            holds.returning(call, turn, if succeeded { event } else { 0 });
+        }
+        if succeeded && polled_complete(call) {
+            lock(&self.state).watches.compare_loans(&Visit::new(call, visiting.stack));
+        }
+    }
+
+    /// The return of a call has been recorded, unless it enqueued a command.
+    #[cold]
+    pub fn returned(&self, call: &Call<'_>, visiting: &Visiting, succeeded: bool, result: u64, id_limit: u64) {
+        let (thread, subject) = (call.thread, call.subject.map(|slot| slot.id()));
+        let made = call.api.signature().returns.kind().and_then(|kind| thread.process.handles.find(result, kind));
+        // SAFETY: the driver has just returned the handle.
+        let memory = made.filter(|it| it.is(Kind::Mem)).map(|it| unsafe { describe::memory(thread, result, it.id()) });
+
+        let State { order, objects, watches, .. } = &mut *lock(&self.state);
+        let visit = Visit::new(call, visiting.stack);
+        let mut seen = Vec::new();
+        match (call.api, subject, made) {
+            _ if !succeeded => return watches.lift(&visit, order, visiting.mask),
+            (Api::clFinish, Some(queue), _) => order.finish(queue, id_limit, &mut seen),
+            (Api::clWaitForEvents, ..) => listed_events(call).into_iter().for_each(|id| order.learn(id, &mut seen)),
+            (_, Some(event), _) if polled_complete(call) => order.learn(event, &mut seen),
+            (Api::clCreateUserEvent, _, Some(event)) => order.add_user_event(event.id()),
+            (Api::clSVMAlloc, ..) if result != 0 && call.args[1] & CL_MEM_SVM_FINE_GRAIN_BUFFER == 0 => {
+                let range = objects.allocate_svm(result, call.args[2]);
+                if self.check_host {
+                    watches.watch(&visit, order, Owner::Device, None, &[range]);
+                }
+            }
+            _ => objects.note(call, made, memory),
+        }
+        self.seen(&visit, order, watches, seen);
+    }
+
+    /// A command has been enqueued and recorded. Gives whether the shim has seen it end.
+    #[cold]
+    pub fn enqueued(&self, call: &Call<'_>, visiting: &Visiting, command: u64, event: u64, result: u64) -> bool {
+        let (thread, visit) = (call.thread, Visit::new(call, visiting.stack));
+        let map = self.register(call, visiting, command, result);
+        let is_wanted = self.serialize || (visiting.mask.is_some() && !call.is_blocking_enqueue());
+        let has_ended = (is_wanted && self.wait(call, command, event)) || call.is_blocking_enqueue();
+
+        let State { order, watches, .. } = &mut *lock(&self.state);
+        if let Some((holds, turn)) = self.holds.as_ref().zip(visiting.turn.as_ref()) {
+            let mapped = map.as_ref().filter(|map| map.reads).map(|map| map.rows.clone());
+            holds.enqueued(thread, turn, command, mapped.unwrap_or_else(|| visiting.effects.read_back.clone()));
+        }
+        if self.check_host {
+            if let Some(map) = &map {
+                watches.map(&visit, order, map, visiting.mask);
+            }
+            for (object, rows) in visiting.effects.loans.iter().filter(|_| !call.is_blocking_enqueue()) {
+                watches.watch(&visit, order, Owner::Command(command), *object, rows);
+            }
+            match visiting.mask {
+                Some(mask) if !has_ended => watches.hand_over(mask, command),
+                mask => watches.lift(&visit, order, mask),
+            }
+        }
+        let mut seen = Vec::new();
+        if call.is_blocking_enqueue() || (has_ended && !self.check_host && self.holds.is_none()) {
+            order.learn(command, &mut seen);
+        }
+        self.seen(&visit, order, watches, seen);
+        has_ended
+    }
+
+    /// The last of a call, whether or not it succeeded.
+    #[cold]
+    pub fn leaving(&self, thread: &Thread, visiting: &Visiting) {
+        if let Some((holds, turn)) = self.holds.as_ref().zip(visiting.turn.as_ref()) {
+            holds.leaving(thread, turn);
+        }
+    }
+
+    fn register(&self, call: &Call<'_>, visiting: &Visiting, command: u64, result: u64) -> Option<Map> {
+        let State { order, objects, .. } = &mut *lock(&self.state);
+        let hold = visiting.turn.as_ref().and_then(Turn::gate);
+        order.enqueue(call, command, listed_events(call), hold);
+        objects.map(call, command, result)
+    }
+
+    /// An event's callback has been told that its command is complete.
+    pub fn called_back(&self, thread: &Thread, command: u64) {
+        let State { order, watches, .. } = &mut *lock(&self.state);
+        let (visit, mut seen) = (Visit::of_callback(thread), Vec::new());
+        watches.compare_loans(&visit);
+        order.learn(command, &mut seen);
+        self.seen(&visit, order, watches, seen);
+    }
+
+    /// The host has learned that these commands have ended.
+    fn seen(&self, visit: &Visit<'_>, order: &Order, watches: &mut Watches, mut commands: Vec<u64>) {
+        if !commands.is_empty() {
+            commands.sort_unstable();
+            self.holds.iter().for_each(|holds| holds.ended(visit.thread, &commands));
+            watches.end_loans(visit, order, &commands);
+        }
+    }
+
+    /// Gives whether the command has ended. One that is behind a user event is left alone.
+    fn wait(&self, call: &Call<'_>, command: u64, event: u64) -> bool {
+        let thread = call.thread;
+        if event == 0 || thread.is_in_callback() {
+            return false;
+        }
+        let mut state = lock(&self.state);
+        if !state.order.is_free(command) {
+            return false;
+        }
+        if !std::mem::replace(&mut state.has_waited, true) {
+            note(thread, Note::Waited);
+        }
+        let (queues, limit) = (state.order.take_unflushed(), state.order.could_hang().then_some(PATIENCE));
+        drop(state);
+        // SAFETY: the program has not let go of the queues, and the driver has just returned the event.
+        let status = unsafe { waits::flush_and_wait(thread, &queues, event, limit) };
+        match status {
+            None => lock(&self.state).order.give_up_on(command),
+            Some(status @ ..0) => thread.write(spool::now(), &Body::Status { command, status }),
+            Some(_) => {}
+        }
+        status.is_some()
+    }
+}
+
+fn polled_complete(call: &Call<'_>) -> bool {
+    let answer = || Peek::careful(&call.thread.stack).bytes(call.args[3], 4).map(|bytes| *bytes == [0; 4]);
+    call.is_poll() && answer() == Some(true)
+}
+
+/// The words of a list that the driver may not have accepted yet.
+fn read_words(call: &Call<'_>, address: u64, count: u64) -> Option<Vec<u64>> {
+    if count == 0 {
+        return Some(Vec::new());
+    }
+    Some(memory::words(&Peek::careful(&call.thread.stack).bytes(address, count.checked_mul(8)?)?).collect())
+}

@@ -1,0 +1,77 @@
+//! What the shim is to do besides recording. It reaches the program, and its children, through the environment.
+
+use std::env;
+
+use crate::Tag;
+
+const TIMING_VARIABLE: &str = "CLSCOPE_TIMING";
+const CHECK_HOST_VARIABLE: &str = "CLSCOPE_CHECK_HOST";
+const SERIALIZE_VARIABLE: &str = "CLSCOPE_SERIALIZE";
+const HOLDS_VARIABLE: &str = "CLSCOPE_HOLDS";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Plan {
+    pub no_timing: bool,
+    pub check_host: bool,
+    pub serialize: bool,
+    /// For a run that is to be compared with others: its commands are tagged, and what it reads back is fingerprinted.
+    pub holds: Option<Holds>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Holds {
+    pub limit_ms: u64,
+    /// The first of each is held back until the second has finished.
+    pub pairs: Vec<[Tag; 2]>,
+}
+
+impl Plan {
+    pub fn of_this_process() -> Self {
+        Self::read(|name| env::var(name).unwrap_or_default())
+    }
+
+    fn read(variable: impl Fn(&str) -> String) -> Self {
+        let numbers: Vec<u64> = variable(HOLDS_VARIABLE).split(' ').map_while(|word| word.parse().ok()).collect();
+        let pair = |numbers: &[u64; 4]| [0, 2].map(|at| Tag { site: numbers[at], occurrence: numbers[at + 1] });
+        let holds = numbers
+            .split_first()
+            .map(|(&limit_ms, tags)| Holds { limit_ms, pairs: tags.as_chunks().0.iter().map(pair).collect() });
+        let [check_host, serialize] = [CHECK_HOST_VARIABLE, SERIALIZE_VARIABLE].map(|name| variable(name) == "on");
+        Self { no_timing: variable(TIMING_VARIABLE) == "off", check_host, serialize, holds }
+    }
+
+    /// All of them, so that none is inherited from an outer recording.
+    pub fn variables(&self) -> Vec<(&'static str, String)> {
+        let switch = |is_on| if is_on { "on" } else { "off" }.to_owned();
+        let holds = self.holds.iter().flat_map(|Holds { limit_ms, pairs }| {
+            [*limit_ms].into_iter().chain(pairs.iter().flatten().flat_map(|tag| [tag.site, tag.occurrence]))
+        });
+        vec![
+            (TIMING_VARIABLE, switch(!self.no_timing)),
+            (CHECK_HOST_VARIABLE, switch(self.check_host)),
+            (SERIALIZE_VARIABLE, switch(self.serialize)),
+            (HOLDS_VARIABLE, holds.map(|number| number.to_string()).collect::<Vec<_>>().join(" ")),
+        ]
+    }
+
+    /// Whether the shim is to wait for commands, or hold them, on its own account.
+    pub fn intervenes(&self) -> bool {
+        self.check_host || self.serialize || self.holds.is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plan_survives_the_environment() {
+        let pairs = vec![[Tag { site: u64::MAX, occurrence: 0 }, Tag { site: 7, occurrence: 9 }]];
+        let holds = [None, Some(Holds::default()), Some(Holds { limit_ms: 5, pairs })];
+        for (holds, is_on) in holds.into_iter().zip([false, true, true]) {
+            let plan = Plan { no_timing: !is_on, check_host: is_on, serialize: !is_on, holds };
+            let variables = plan.variables();
+            assert_eq!(Plan::read(|name| variables.iter().find(|it| it.0 == name).unwrap().1.clone()), plan);
+        }
+    }
+}
