@@ -90,8 +90,11 @@ pub struct RecordFlags {
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     #[arg(value_parser = OsStringValueParser::new().try_map(output_name::expand))]
     pub output: Option<PathBuf>,
-    /// Record the order of commands only, and add no events to get their times
-    #[arg(long)]
+    /// Which commands get device times; the order of all is recorded in any case
+    #[arg(long, value_enum, default_value_t = Timing::All, conflicts_with_all = ["check_host", "serialize"])]
+    pub timing: Timing,
+    /// The same as --timing off
+    #[arg(long, conflicts_with = "timing")]
     pub no_timing: bool,
     /// Also catch the host changing memory that it has lent to OpenCL; this is slower, and adds waits
     #[arg(long, conflicts_with = "no_timing")]
@@ -106,7 +109,7 @@ pub struct RecordFlags {
 
 impl RecordFlags {
     pub fn to(output: Option<PathBuf>) -> Self {
-        Self { output, no_timing: false, check_host: false, serialize: false, linger: LINGER_S }
+        Self { output, timing: Timing::All, no_timing: false, check_host: false, serialize: false, linger: LINGER_S }
     }
 }
 
@@ -132,7 +135,7 @@ pub struct ViewArgs {
 #[derive(Args)]
 pub struct CheckArgs {
     /// Traces or spools, which are read as one; - is the standard input
-    #[arg(value_name = "TRACE", required_unless_present = "command_line", conflicts_with_all = ["command_line", "output", "no_timing", "check_host", "serialize", "linger"])]
+    #[arg(value_name = "TRACE", required_unless_present = "command_line", conflicts_with_all = ["command_line", "output", "timing", "no_timing", "check_host", "serialize", "linger"])]
     pub traces: Vec<PathBuf>,
     #[arg(long, value_enum, default_value_t = CheckFormat::Text)]
     pub format: CheckFormat,
@@ -269,6 +272,15 @@ pub enum ExportFormat {
     Chrome,
     /// A row for each command
     Csv,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Timing {
+    All,
+    /// A share of each kernel's launches and of each kind of transfer, which costs much less on a GPU
+    Sampled,
+    /// None, and no events are added
+    Off,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -12,11 +12,11 @@ use clscope_model::Model;
 use clscope_model::text::counted;
 use clscope_trace::Outcome;
 use clscope_trace::file::{Block, Damage};
-use clscope_trace::spool::Plan;
+use clscope_trace::spool::{self, Plan};
 use crossbeam_channel::Sender;
 use tempfile::TempDir;
 
-use crate::args::{RecordArgs, RecordFlags};
+use crate::args::{RecordArgs, RecordFlags, Timing};
 use crate::check::judge;
 use crate::inspect::warn;
 use crate::{print, say, shell, silence};
@@ -40,12 +40,17 @@ pub struct Job {
 impl Job {
     /// With no `-o`, the trace gets a new name in the working directory.
     pub fn kept(flags: &RecordFlags, command_line: Vec<OsString>) -> Self {
-        let &RecordFlags { no_timing, check_host, serialize, .. } = flags;
+        let &RecordFlags { timing, no_timing, check_host, serialize, .. } = flags;
+        let timing = match if no_timing { Timing::Off } else { timing } {
+            Timing::All => spool::Timing::All,
+            Timing::Sampled => spool::Timing::Sampled,
+            Timing::Off => spool::Timing::Off,
+        };
         let output = flags.output.clone().unwrap_or_else(|| new_name(&command_line));
         Self {
             command_line,
             output,
-            plan: Plan { no_timing, check_host, serialize, holds: None },
+            plan: Plan { timing, check_host, serialize, holds: None },
             linger: Duration::from_secs(flags.linger),
             temporary: None,
         }

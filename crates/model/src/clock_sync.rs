@@ -21,6 +21,8 @@ pub struct Timing {
     pub ended: Time,
     /// END less START, exactly as the device gave them.
     pub duration_ns: u64,
+    /// How many commands it stands for, which is more than one only where times are sampled.
+    pub weight: u32,
 }
 
 /// rusticl 22 gives 0, 1, 2 and 3 for every command, and ROCm has given zeros. No clock is that young.
@@ -82,7 +84,7 @@ impl DeviceClock {
         let ended = started.saturating_add_unsigned(duration_ns).min(observed);
         *last = QueueEnd(Some((end, ended)));
         let queued = on_host(queued, entered, started);
-        Timing { queued, submitted: on_host(submit, queued, started), started, ended, duration_ns }
+        Timing { queued, submitted: on_host(submit, queued, started), started, ended, duration_ns, weight: 1 }
     }
 
     fn narrow(&mut self, low: i128, high: i128, at: Time) -> i128 {

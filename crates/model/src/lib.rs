@@ -15,6 +15,7 @@ mod model;
 mod note;
 mod objects;
 mod ranges;
+mod sample;
 mod sites;
 mod summary;
 pub mod text;
@@ -32,6 +33,7 @@ pub use ids::*;
 pub use model::{Model, Observer, Progress};
 pub use note::{HostChange, Note, Owner};
 pub use objects::*;
+pub use sample::Sample;
 pub use sites::{Site, Sites};
 pub use summary::{KernelTotals, Summary};
 

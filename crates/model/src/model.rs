@@ -113,6 +113,10 @@ impl Model {
         Some(format!("the times are not the program's own: with {mode}, clscope waits for commands itself"))
     }
 
+    pub fn is_sampled(&self) -> bool {
+        self.processes.iter().any(|(_, process)| process.is_sampled)
+    }
+
     /// What a reader of the trace should be told.
     pub fn caveats(&self) -> Vec<String> {
         self.gaps().into_iter().chain(self.altered_times()).collect()

@@ -16,6 +16,8 @@ pub struct Process {
     pub loader: String,
     /// Whether device times were collected.
     pub timing: bool,
+    /// Only some of its commands have them.
+    pub is_sampled: bool,
     pub checks_host: bool,
     pub is_serialized: bool,
     /// In one of those modes, the shim has waited for a command.
@@ -31,6 +33,10 @@ pub struct Process {
 }
 
 impl Process {
+    pub fn has_all_times(&self) -> bool {
+        self.timing && !self.is_sampled
+    }
+
     /// An unrecorded function through which it can order commands.
     pub fn unseen_enqueue(&self) -> Option<&str> {
         self.unseen_functions.iter().map(String::as_str).find(|name| name.starts_with("clEnqueue"))

@@ -21,6 +21,7 @@ pub struct KernelTotals {
     pub launches_timed: u64,
     pub total_ns: u64,
     pub longest_ns: u64,
+    pub sample: Sample,
     /// The arguments that were given memory, for a kernel whose parameters the driver does not describe.
     pub memory_arguments: BTreeSet<usize>,
     /// The first distinct accesses, whatever their objects, and how many launches made each.
@@ -90,6 +91,7 @@ impl Observer for Summary {
         if let Some(launch) = command.launch() {
             let totals = self.kernels.entry(launch.function);
             totals.launches_timed += 1;
+            totals.sample.add(&timing);
             totals.total_ns = totals.total_ns.saturating_add(timing.duration_ns);
             totals.longest_ns = totals.longest_ns.max(timing.duration_ns);
         }

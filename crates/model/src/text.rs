@@ -31,6 +31,11 @@ fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
     format!("{value:.decimals$} {}", units[unit])
 }
 
+/// With a `~` before it if it is an estimate.
+pub fn marked(figure: String, is_estimate: bool) -> String {
+    if is_estimate { format!("~{figure}") } else { figure }
+}
+
 /// `count` with its noun, such as "1 error" or "2 errors".
 pub fn counted(count: u64, noun: &str) -> String {
     let ending = match count {

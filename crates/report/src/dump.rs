@@ -188,7 +188,7 @@ impl<W: Write> Observer for Dump<W> {
     fn progressed(&mut self, model: &Model, command: &Command, progress: Progress) {
         let (id, name, queue) = (command.id, command.type_name(), command.queue);
         match progress {
-            Progress::Completed(Timing { queued, submitted, started, ended, duration_ns }) if self.is_json => {
+            Progress::Completed(Timing { queued, submitted, started, ended, duration_ns, .. }) if self.is_json => {
                 self.commands.push(CommandTimes {
                     command: id.0 + 1,
                     command_type: name,

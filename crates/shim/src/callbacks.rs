@@ -92,7 +92,7 @@ unsafe fn take(address: u64) -> Registration {
 
 fn run(kind: Api, args: &[Value<'_>], callback: impl FnOnce()) {
     let Some(thread) = Thread::current() else { return callback() };
-    thread.process.guard(|| thread.write_entry(kind, 0, &args.iter().collect()));
+    thread.process.guard(|| thread.write_entry(kind, 0, |out| args.iter().for_each(|&value| out.push_value(value))));
     let outside = thread.go_into_callback();
     callback();
     drop(outside);

@@ -18,15 +18,15 @@ pub fn result(status: i32) -> u64 {
 ///
 /// # Safety
 /// `args` must be valid for `api`.
-#[inline]
+#[inline(always)]
 pub unsafe fn call(api: Api, args: &[u64]) -> u64 {
     // SAFETY: passed on to the caller.
-    unsafe { call_at(api, loader::own().function(api), args) }
+    unsafe { call_at(api, loader::nearest(api), args) }
 }
 
 /// # Safety
 /// `function` must be 0 or that entry point, and `args` what the program gave to it, or else valid for it.
-#[inline]
+#[inline(always)]
 pub unsafe fn call_at(api: Api, function: usize, args: &[u64]) -> u64 {
     // SAFETY: passed on to the caller.
     unsafe { if function == 0 { refuse(api, args) } else { FORWARDERS[api as usize](function, args) } }

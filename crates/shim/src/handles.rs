@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64};
 use clscope_trace::Handle;
 use clscope_trace::api::Kind;
 
-use crate::timing::Queue;
+use crate::timing::{Queue, Sampler};
 
 /// Each table is four times the one before, and takes the handles that find no room there.
 const TABLES: usize = 12;
@@ -34,8 +34,12 @@ pub const BUILD_UNDESCRIBED: u32 = 1 << 7;
 
 pub struct Handles {
     tables: [OnceLock<Box<[Slot]>>; TABLES],
-    next_id: AtomicU64,
+    next_id: Apart<AtomicU64>,
 }
+
+/// Keeps what threads write from sharing a cache line with what they only read.
+#[repr(align(128))]
+struct Apart<T>(T);
 
 #[derive(Default)]
 pub struct Slot {
@@ -48,20 +52,22 @@ pub struct Slot {
     /// For the event of a command, or for a command buffer: its queue's handle.
     pub its_queue: AtomicU64,
     pub queue: OnceLock<Box<Queue>>,
+    /// For a kernel.
+    pub sampler: Sampler,
 }
 
 impl Handles {
     pub fn new() -> Self {
-        Self { tables: Default::default(), next_id: AtomicU64::new(1) }
+        Self { tables: Default::default(), next_id: Apart(AtomicU64::new(1)) }
     }
 
     pub fn fresh_id(&self) -> u64 {
-        self.next_id.fetch_add(1, Relaxed)
+        self.next_id.0.fetch_add(1, Relaxed)
     }
 
     /// Every id given so far is below this.
     pub fn id_limit(&self) -> u64 {
-        self.next_id.load(Relaxed)
+        self.next_id.0.load(Relaxed)
     }
 
     #[inline]
@@ -98,6 +104,7 @@ impl Handles {
         slot.references.store(1, Relaxed);
         slot.flags.store(flags, Relaxed);
         slot.its_queue.store(0, Relaxed);
+        slot.sampler.reset();
         slot.identity.store(id << KIND_BITS | kind as u64, Release);
         slot
     }

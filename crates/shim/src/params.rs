@@ -2,7 +2,7 @@
 
 use clscope_trace::api::Type;
 use clscope_trace::spool::MAX_RECORD_BYTES;
-use clscope_trace::{PackedBuf, Value};
+use clscope_trace::{Encoder, PackedBuf, Value};
 use twox_hash::XxHash64;
 
 use crate::handles::Handles;
@@ -42,7 +42,7 @@ pub const fn is_indirect(ty: Type) -> bool {
 }
 
 /// The argument itself, with nothing read through it.
-#[inline]
+#[inline(always)]
 pub fn direct(handles: &Handles, ty: Type, raw: u64) -> Value<'static> {
     use Type::*;
     match (ty, ty.kind()) {
@@ -54,20 +54,19 @@ pub fn direct(handles: &Handles, ty: Type, raw: u64) -> Value<'static> {
     }
 }
 
-/// What argument `index` points to, built in `list`. `None` if it cannot be read.
-#[inline]
-pub fn indirect<'a>(
+/// Writes what argument `index` points to, or else nothing if that cannot be read.
+#[inline(always)]
+pub fn indirect(
     handles: &Handles,
     ty: Type,
     args: &[u64],
     index: usize,
     peek: &Peek,
-    list: &'a mut PackedBuf,
-) -> Option<Value<'a>> {
+    out: &mut Encoder<'_>,
+) -> Option<()> {
     let address = args[index];
     let count = |at: u8| args[usize::from(at)];
     let array = |count: u64| peek.bytes(address, count.checked_mul(8)?);
-    list.clear();
     match ty {
         Type::Devices(n)
         | Type::Queues(n)
@@ -76,28 +75,19 @@ pub fn indirect<'a>(
         | Type::Programs(n)
         | Type::Events(n) => {
             let kind = ty.kind()?;
-            words(&array(count(n))?).for_each(|raw| list.push(&handles.resolve(raw, kind)));
-            return Some(Value::Handles(list.packed()));
+            out.push_handles(words(&array(count(n))?).map(|raw| handles.resolve(raw, kind)));
         }
-        Type::Sizes(n) | Type::Pointers(n) => words(&array(count(n))?).for_each(|int| list.push(&int)),
-        Type::Triple => words(&array(3)?).for_each(|int| list.push(&int)),
-        Type::Bytes(n) => {
-            list.push_encoded(&peek.bytes(address, count(n).min(MAX_VALUE_BYTES))?);
-            return Some(Value::of_bytes(list.bytes()));
-        }
-        _ => return rarely_indirect(ty, args, address, peek, list),
+        Type::Sizes(n) | Type::Pointers(n) => out.push_ints(words(&array(count(n))?)),
+        Type::Triple => out.push_ints(words(&array(3)?)),
+        Type::Bytes(n) => out.push_value(Value::of_bytes(&peek.bytes(address, count(n).min(MAX_VALUE_BYTES))?)),
+        _ => out.push_encoded(rarely_indirect(ty, args, address, peek)?.bytes()),
     }
-    Some(Value::Ints(list.packed()))
+    Some(())
 }
 
+/// The encoded value.
 #[cold]
-fn rarely_indirect<'a>(
-    ty: Type,
-    args: &[u64],
-    address: u64,
-    peek: &Peek,
-    list: &'a mut PackedBuf,
-) -> Option<Value<'a>> {
+fn rarely_indirect(ty: Type, args: &[u64], address: u64, peek: &Peek) -> Option<PackedBuf> {
     let arg = |at: u8| args[usize::from(at)];
     let array =
         |address: u64, count: u64| Some(words(&peek.bytes(address, count.checked_mul(8)?)?).collect::<Vec<_>>());
@@ -130,12 +120,11 @@ fn rarely_indirect<'a>(
                 }
                 _ => vec![peek.text(address)?],
             };
-            pieces.iter().for_each(|piece| list.push_encoded(piece));
-            return (list.bytes().len() <= MAX_PROGRAM_BYTES).then(|| Value::of_bytes(list.bytes()));
+            let bytes = pieces.concat();
+            return (bytes.len() <= MAX_PROGRAM_BYTES).then(|| [Value::of_bytes(&bytes)].into_iter().collect());
         }
     };
-    ints.iter().for_each(|int| list.push(int));
-    Some(Value::Ints(list.packed()))
+    Some([Value::Ints(ints.into_iter().collect::<PackedBuf>().packed())].into_iter().collect())
 }
 
 /// The hash of each program binary, or 0 for one that cannot be read.

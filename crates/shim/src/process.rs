@@ -76,18 +76,22 @@ impl Process {
 
         let folder = env::var_os(OUTPUT_VARIABLE).filter(|folder| !folder.is_empty())?;
         let plan = Plan::of_this_process();
+        // The shim can wait only for a command that has an event.
+        let wanted = if plan.intervenes() { spool::Timing::All } else { plan.timing };
+        let is_sampled = wanted == spool::Timing::Sampled;
         let process = trace::Process {
             pid: std::process::id(),
             parent_pid: os::parent_pid(),
             executable: env::current_exe().unwrap_or_default().to_string_lossy().into_owned(),
             loader: loader::own().path.to_string_lossy().into_owned(),
-            // The shim can wait only for a command that has an event.
-            timing: !plan.no_timing || plan.intervenes(),
+            timing: wanted != spool::Timing::Off,
         };
-        let (mut writer, timing) = (Writer::default(), process.timing.then(Timing::default));
+        let (mut writer, timing) = (Writer::default(), process.timing.then(|| Timing::new(is_sampled)));
         let intervention = plan.intervenes().then(|| Intervention::new(plan));
-        let mut first_records =
-            [Body::Process(Box::new(process))].into_iter().chain(intervention.as_ref().map(Intervention::modes));
+        let mut first_records = [Body::Process(Box::new(process))]
+            .into_iter()
+            .chain(intervention.as_ref().map(Intervention::modes))
+            .chain(is_sampled.then(|| Body::Note(Box::new(trace::Note::Sampling))));
         let spool = Spool::create(Path::new(&folder))
             .and_then(|spool| {
                 first_records.try_for_each(|body| writer.write(&spool, spool::now(), 0, &body)).map(|()| spool)
@@ -144,7 +148,7 @@ impl Process {
     }
 
     /// Runs the shim's own work, so that a panic in it ends the recording and nothing else.
-    #[inline]
+    #[inline(always)]
     pub fn guard<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
         panic::catch_unwind(AssertUnwindSafe(work)).inspect_err(|_| self.stop(None)).ok()
     }

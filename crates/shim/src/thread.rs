@@ -8,7 +8,7 @@ use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use clscope_trace::spool::{self, Writer};
-use clscope_trace::{Api, Body, HostNs, PackedBuf};
+use clscope_trace::{Api, Body, Encoder, HostNs, PackedBuf};
 
 use crate::process::Process;
 use crate::stack::Memo;
@@ -25,7 +25,6 @@ pub struct Thread {
     pub process: &'static Process,
     pub stack: Range<u64>,
     pub memo: RefCell<Memo>,
-    pub values: RefCell<Values>,
     pub times: Cell<PackedBuf>,
     pub is_collecting: Cell<bool>,
     /// The shim is at work on its own account, and not forwarding a call of the program's.
@@ -36,12 +35,6 @@ pub struct Thread {
     is_inside: Cell<bool>,
     callback_depth: Cell<u32>,
     writer: RefCell<Writer>,
-}
-
-#[derive(Default)]
-pub struct Values {
-    pub row: PackedBuf,
-    pub list: PackedBuf,
 }
 
 /// Puts a flag back when it is dropped, also by an unwinding.
@@ -68,6 +61,13 @@ impl Thread {
         thread.filter(|thread| thread.is_of_this_process()).or_else(Self::start)
     }
 
+    /// Whether the calling thread is in the shim or the driver already.
+    #[inline]
+    pub fn is_inside_here() -> bool {
+        // SAFETY: as in `current`.
+        unsafe { CURRENT.get().as_ref() }.is_some_and(|thread| thread.is_inside.get() && thread.is_of_this_process())
+    }
+
     #[inline]
     fn is_of_this_process(&self) -> bool {
         Process::current().is_some_and(|process| ptr::eq(process, self.process))
@@ -84,7 +84,6 @@ impl Thread {
                 process,
                 stack: os::stack_bounds(),
                 memo: RefCell::default(),
-                values: RefCell::default(),
                 times: Cell::default(),
                 is_collecting: Cell::new(false),
                 number: process.thread_count.fetch_add(1, Relaxed) + 1,
@@ -116,27 +115,51 @@ impl Thread {
         self.callback_depth.get() > 0
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn write(&self, time: HostNs, body: &Body<'_>) {
+        self.with_writer(|writer| writer.write(&self.process.spool, time, self.number, body));
+    }
+
+    /// `encode` writes a body, may be called more than once, and must not call the driver.
+    #[inline(always)]
+    pub fn write_with(&self, time: impl Fn() -> HostNs, encode: impl FnMut(&mut Encoder<'_>)) {
+        self.with_writer(
+            #[inline(always)]
+            |writer| writer.write_with(&self.process.spool, time, self.number, encode),
+        );
+    }
+
+    #[inline(always)]
+    fn with_writer(&self, write: impl FnOnce(&mut Writer) -> std::io::Result<()>) {
         // A signal handler that calls `exit` can come here in the middle of a write.
         if !self.process.is_stopped()
             && let Ok(mut writer) = self.writer.try_borrow_mut()
-            && let Err(error) = writer.write(&self.process.spool, time, self.number, body)
+            && let Err(error) = write(&mut writer)
         {
             self.process.stop(Some(&error));
         }
     }
 
-    #[inline]
-    pub fn write_entry(&self, api: Api, stack: u32, args: &PackedBuf) {
-        if !self.is_announced.replace(true) {
+    /// `encode` writes a value for each parameter.
+    #[inline(always)]
+    pub fn write_entry(&self, api: Api, stack: u32, mut encode: impl FnMut(&mut Encoder<'_>)) {
+        if !self.is_announced.get() {
             self.announce();
         }
-        self.write(spool::now(), &Body::Enter { api: api as u16, stack, args: args.packed() });
+        self.write_with(
+            spool::now,
+            #[inline(always)]
+            |out| {
+                let args = out.open_enter(api, stack);
+                encode(out);
+                out.close(args);
+            },
+        );
     }
 
     #[cold]
     fn announce(&self) {
+        self.is_announced.set(true);
         self.write(spool::now(), &Body::Thread(Box::new(os::thread_identity())));
     }
 }

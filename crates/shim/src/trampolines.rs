@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use clscope_trace::Api;
 
 use crate::exports::c_type;
+use crate::thread::Thread;
 
 /// The loaders, or the platforms, that one entry point can be wrapped for.
 const SLOTS: usize = 6;
@@ -79,7 +80,15 @@ macro_rules! define_stand_ins {
                     unsafe extern "C-unwind" fn call<const SLOT: usize>($($param: c_type!($ty)),*) -> c_type!($returns) {
                         let function = TARGETS[Api::$name as usize][SLOT].load(Acquire);
                         // SAFETY: these are the program's arguments, and the slot holds a function of this signature.
-                        unsafe { crate::hook::call(Api::$name, function, &[$(u64::from($param)),*]) as _ }
+                        unsafe {
+                            // Most calls come here from the shim's own export, by way of the loader.
+                            if Thread::is_inside_here() {
+                                let function: unsafe extern "C-unwind" fn($(c_type!($ty)),*) -> c_type!($returns) =
+                                    std::mem::transmute(function);
+                                return function($($param),*);
+                            }
+                            crate::hook::call(Api::$name, function, &[$(u64::from($param)),*]) as _
+                        }
                     }
                     each_slot!(call)
                 }

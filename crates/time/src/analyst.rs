@@ -39,20 +39,22 @@ fn has_added_waits(model: &Model) -> bool {
 
 impl Observer for Analyst {
     fn entered(&mut self, model: &Model, call: &Call) {
-        if model.processes[call.process].timing {
+        if model.processes[call.process].has_all_times() {
             self.steps.entered(model, call);
         }
     }
 
     fn returned(&mut self, model: &Model, call: &Call) {
-        if model.processes[call.process].timing {
+        if model.processes[call.process].has_all_times() {
             self.steps.returned(call, model.now);
             self.advance(model, false);
         }
     }
 
     fn progressed(&mut self, model: &Model, command: &Command, progress: Progress) {
-        self.steps.progressed(command, progress, model.now);
+        if model.processes[model.queues[command.queue].process].has_all_times() {
+            self.steps.progressed(command, progress, model.now);
+        }
     }
 
     fn forgotten(&mut self, event: Event) {

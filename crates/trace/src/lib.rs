@@ -3,6 +3,7 @@
 
 pub mod api;
 pub mod cl;
+mod encode;
 pub mod file;
 mod note;
 mod packed;
@@ -11,6 +12,7 @@ pub mod spool;
 mod value;
 
 pub use api::Api;
+pub use encode::Encoder;
 pub use note::{Cause, Change, Note, Owner, Tag};
 pub use packed::{Packed, PackedBuf};
 pub use record::*;

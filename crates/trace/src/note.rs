@@ -1,4 +1,4 @@
-//! What the shim records in the modes that intervene. The order of variants and fields is the file format.
+//! What the shim records in its optional modes. The order of variants and fields is the file format.
 
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,8 @@ pub enum Note {
     Held {
         was_overtaken: bool,
     },
+    /// Only some of this process's commands get device times.
+    Sampling,
 }
 
 /// Names a command across runs of one program.

@@ -80,14 +80,23 @@ impl PackedBuf {
         postcard::serialize_with_flavor(item, Append(&mut self.0)).expect("appending to a vector cannot fail");
     }
 
+    /// As `push`, which would call memcpy for each number.
+    #[inline]
+    pub fn push_int(&mut self, int: u64) {
+        crate::encode::leb128(int, |byte| self.0.push(byte));
+    }
+
+    #[inline]
     pub fn push_encoded(&mut self, item: &[u8]) {
         self.0.extend_from_slice(item);
     }
 
+    #[inline]
     pub fn clear(&mut self) {
         self.0.clear();
     }
 
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
         &self.0
     }
@@ -118,11 +127,7 @@ impl postcard::ser_flavors::Flavor for Append<'_> {
 
     #[inline]
     fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
-        // Most integers take one byte, and a call to memcpy for each would be the largest cost of recording.
-        match bytes {
-            [byte] => self.0.push(*byte),
-            _ => self.0.extend_from_slice(bytes),
-        }
+        self.0.extend_from_slice(bytes);
         Ok(())
     }
 

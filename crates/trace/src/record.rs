@@ -9,6 +9,8 @@ pub type HostNs = u64;
 
 /// The slot of [`Body::Return::outputs`] that holds what the function returned or made.
 pub const RESULT_SLOT: u8 = 255;
+/// Where times are sampled, a command that is to be timed has this slot too. It holds how many commands it stands for.
+pub const WEIGHT_SLOT: u8 = 254;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record<'a> {
@@ -117,6 +119,7 @@ impl<'a> Body<'a> {
     }
 
     /// Whether an encoded body is one of the four kinds that make up nearly all of a trace and that capture only copies.
+    #[inline]
     pub fn is_call_or_progress(encoded: &[u8]) -> bool {
         matches!(encoded.first(), Some(0..=3))
     }
@@ -131,6 +134,7 @@ pub struct Times {
 
 impl Times {
     /// Appends this entry as differences, which are small and compress well. The first entry follows the default.
+    #[inline]
     pub fn pack_after(&self, previous: &Self, out: &mut PackedBuf) {
         let mut deltas = [self.command.wrapping_sub(previous.command) as i64; 5];
         let mut base = previous.stamps[0];
@@ -138,7 +142,7 @@ impl Times {
             *delta = stamp.wrapping_sub(base) as i64;
             base = stamp;
         }
-        out.push(&deltas);
+        deltas.into_iter().for_each(|delta| out.push_int(crate::encode::zigzag(delta)));
     }
 
     pub fn unpack(packed: Packed<'_, [i64; 5]>) -> impl Iterator<Item = Self> {

@@ -79,6 +79,10 @@ impl TraceView {
         if let Some(caveat) = trace.model.altered_times() {
             widgets::banner(ui, "times", &format!("{caveat}."), false);
         }
+        if trace.model.is_sampled() {
+            let words = "Times were sampled. Commands with none are drawn at their enqueues, and figures marked ~ are estimates.";
+            widgets::banner(ui, "sampled", words, false);
+        }
         if trace.ended && scene.state.is_live {
             // There is no latest part to follow any more.
             scene.state.is_live = false;

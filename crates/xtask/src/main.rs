@@ -1,5 +1,6 @@
 //! Set-up, tests and upkeep: `cargo xtask TASK`.
 
+mod bench;
 mod cross;
 mod dist;
 mod kernels;
@@ -19,6 +20,8 @@ const USAGE: &str = "usage: cargo xtask TASK
 
   demo [ARGS]   install what is missing, build clscope, and run `clscope demo ARGS`
   test [ARGS]   install what is missing, and run `cargo test --workspace ARGS`
+  bench [--clscope FILE] [null] [device] [start] [memory] [check]
+                measure what recording and checking cost, beside Intel's cliloader if that is on the PATH
   dist          build two archives, one of them headless, and a Debian package, in target/dist
   lint          run rustfmt, clippy, cppcheck, shellcheck and ruff; and clippy for Windows, without the viewer
   cross         run clippy for Windows and macOS with the viewer, and on the shim for Linux on Arm
@@ -30,6 +33,9 @@ const USAGE: &str = "usage: cargo xtask TASK
 
 fn main() -> Result<()> {
     let args: Vec<String> = env::args().skip(1).collect();
+    if let Some(rest) = args.strip_prefix(&["bench".to_owned()]) {
+        return bench::measure(rest);
+    }
     env::set_current_dir(root())?;
     match args.split_first().map(|(task, rest)| (task.as_str(), rest)) {
         Some(("demo", rest)) => {

@@ -372,7 +372,8 @@ fn the_critical_path_goes_through_a_thread_that_is_joined() {
         m.script.thread = 1;
         (0..5000).for_each(|_| m.slow_call(Api::clGetPlatformInfo, 0));
     });
-    let mut parts: Vec<_> = run.outline(run.whole()).iter().map(|line| line.split(':').next().unwrap().to_owned()).collect();
+    let mut parts: Vec<_> =
+        run.outline(run.whole()).iter().map(|line| line.split(':').next().unwrap().to_owned()).collect();
     parts.dedup();
     assert_eq!(parts, ["thread 1", "clCreateBuffer", "thread 2", "run 1", "thread 1"]);
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use clscope_trace::api::Type;
 use clscope_trace::cl::*;
-use clscope_trace::{Api, Value};
+use clscope_trace::{Api, Packed, Value, WEIGHT_SLOT};
 use smallvec::SmallVec;
 
 use super::geometry::{image_region, linear_region};
@@ -90,7 +90,9 @@ impl Model {
         }
         let event = args.api.signature().position_of(Type::EventOut);
         let held = event.is_some_and(|index| args.int(index) != 0);
-        let timing = (event.is_some() && self.processes[call.process].timing).then_some(self.now);
+        let Process { timing, is_sampled, .. } = self.processes[call.process];
+        let timing =
+            (event.is_some() && timing && (!is_sampled || self.note_weight(call, command.id))).then_some(self.now);
         self.state.events.add_command((call.process, id), command, held, timing);
         self.state.kept_events.drain(..).for_each(|event| self.state.events.keep(event));
 
@@ -109,6 +111,13 @@ impl Model {
             _ => {}
         }
         Some(action)
+    }
+
+    /// Gives whether the command is among the samples.
+    fn note_weight(&mut self, call: &Call, id: CommandId) -> bool {
+        let weight = Packed::<(u8, Value<'_>)>::new(&call.outputs).iter().find(|(slot, _)| *slot == WEIGHT_SLOT);
+        self.state.weights.extend(weight.map(|(_, weight)| (id, weight.int() as u32)));
+        weight.is_some()
     }
 }
 

@@ -58,6 +58,8 @@ pub(crate) struct State {
     kept_events: Vec<Event>,
     spent_events: Vec<Event>,
     pub clocks: Table<DeviceId, DeviceClock>,
+    /// Where times are sampled: those of the commands that are still to be timed.
+    weights: FxHashMap<CommandId, u32>,
     queue_ends: Table<QueueId, QueueEnd>,
     /// Where host memory is checked: the last call of each entry point and stack.
     last_calls: FxHashMap<(u16, Option<StackId>), CallRef>,
@@ -350,7 +352,10 @@ impl Model {
         }
         let clock = self.state.clocks.entry(device);
         let last = self.state.queue_ends.entry(command.queue);
-        let timing = clock.place(times.stamps, command.call.entered..=returned, self.now, last);
+        let mut timing = clock.place(times.stamps, command.call.entered..=returned, self.now, last);
+        if self.processes[process].is_sampled {
+            timing.weight = self.state.weights.remove(&command.id).unwrap_or(1);
+        }
         let _ = command.timing.set(timing);
         observer.progressed(self, &command, Progress::Completed(timing));
         self.state.events.stop_timing(Event::Command(command.id), observer);

@@ -13,6 +13,7 @@ impl Model {
                 let process = &mut self.processes[process];
                 (process.checks_host, process.is_serialized) = (check_host, serialize);
             }
+            trace::Note::Sampling => self.processes[process].is_sampled = true,
             trace::Note::Waited => self.processes[process].was_made_to_wait = true,
             trace::Note::Lent { command } => event(command).into_iter().for_each(|event| self.state.events.keep(event)),
             trace::Note::Returned { command } => {

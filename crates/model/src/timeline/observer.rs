@@ -1,6 +1,5 @@
 //! Fills the timeline from the calls and commands that stream past.
 
-use clscope_trace::api::Type;
 use clscope_trace::cl::{CL_COMPLETE, CL_RUNNING, CL_SUBMITTED};
 
 use super::tracks::{insert, remove};
@@ -66,7 +65,7 @@ impl Observer for Timeline {
                 if !self.commands.exists(command.id) {
                     self.accept(model, command);
                 }
-                self.enqueue_returned(model, call, command);
+                self.enqueue_returned(model, command);
             }
             &Action::Finish(queue) => {
                 let untimed = &self.tracks.queues.entry(queue).untimed;
@@ -107,6 +106,7 @@ impl Observer for Timeline {
                 let entry = &self.shapes.entries[self.commands.shape(id)];
                 let group = &mut self.statistics.groups[entry.group];
                 group.durations.add(id.0, timing.duration_ns);
+                group.sample.add(&timing);
                 group.bytes = group.bytes.saturating_add(entry.shape.work.bytes().unwrap_or(0));
             }
         }
@@ -134,7 +134,7 @@ impl Timeline {
         insert(&mut queue.unfinished, command.id);
     }
 
-    fn enqueue_returned(&mut self, model: &Model, call: &Call, command: &Command) {
+    fn enqueue_returned(&mut self, model: &Model, command: &Command) {
         self.commands.enqueue_returned(command.id, model.now);
         match &command.operation {
             Operation::Map(Mapping { mem: Some(mem), .. }) => {
@@ -143,7 +143,7 @@ impl Timeline {
             Operation::Unmap(Some(map)) => self.commands.pair(map.id, command.id),
             _ => {}
         }
-        if !model.processes[call.process].timing || call.at.api.signature().position_of(Type::EventOut).is_none() {
+        if !model.awaits_times(command.id) {
             insert(&mut self.tracks.queues[command.queue].untimed, command.id);
             if command.blocking {
                 self.infer_complete(model, vec![command.id], model.now);

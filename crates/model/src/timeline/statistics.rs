@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{ActivityId, Work};
+use crate::{Model, Sample};
 
 /// A histogram has this many bins for each doubling of duration.
 const BINS_PER_OCTAVE: f64 = 4.0;
@@ -25,6 +26,15 @@ pub struct Group {
     /// Of the commands that have device times, as is `durations`.
     pub bytes: u64,
     pub durations: Durations,
+    pub sample: Sample,
+}
+
+impl Group {
+    /// The time and the bytes of all its commands, where only a sample of them was timed.
+    pub fn estimate(&self, model: &Model) -> Option<(u64, u64)> {
+        let total_ns = self.sample.estimate_ns(model, self.count)?;
+        Some((total_ns, (self.bytes as f64 * self.count as f64 / self.durations.count as f64) as u64))
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -75,7 +85,14 @@ impl Statistics {
             _ => Work::Other,
         };
         *self.group_ids.entry((activity, work)).or_insert_with(|| {
-            self.groups.push(Group { activity, work, count: 0, bytes: 0, durations: Durations::default() });
+            self.groups.push(Group {
+                activity,
+                work,
+                count: 0,
+                bytes: 0,
+                durations: Durations::default(),
+                sample: Sample::default(),
+            });
             self.groups.len() - 1
         })
     }

@@ -13,6 +13,8 @@ pub struct Kernel<'a> {
     launches: u64,
     launches_timed: u64,
     total_ns: u64,
+    /// The total is, from the launches that were timed.
+    estimated: bool,
     longest_ns: u64,
     args: Vec<Argument>,
 }
@@ -52,9 +54,10 @@ pub fn write(out: &mut impl Write, kernels: &[Kernel<'_>]) -> io::Result<()> {
         writeln!(out, "\n{:>10} {:>10} {:>10} {:>10}  kernel", "launches", "total", "mean", "longest")?;
     }
     for kernel in kernels {
-        let mean = kernel.total_ns.checked_div(kernel.launches_timed);
+        let mean = kernel.total_ns.checked_div(if kernel.estimated { kernel.launches } else { kernel.launches_timed });
         let [total, mean, longest] = [mean.and(Some(kernel.total_ns)), mean, mean.and(Some(kernel.longest_ns))]
             .map(|time| time.map_or("-".to_owned(), |time| text::duration(time.try_into().unwrap_or(i64::MAX))));
+        let [total, mean] = [total, mean].map(|time| text::marked(time, kernel.estimated));
         writeln!(out, "{:>10} {total:>10} {mean:>10} {longest:>10}  {}", kernel.launches, kernel.name)?;
         kernel.write_arguments(out)?;
     }
@@ -110,8 +113,10 @@ impl<'a> Kernel<'a> {
                 more_ranges: totals.varied_arguments.contains(&(index as u16)),
             }
         };
-        let &KernelTotals { launches, launches_timed, total_ns, longest_ns, .. } = totals;
+        let &KernelTotals { launches, launches_timed, total_ns, longest_ns, sample, .. } = totals;
+        let estimate = sample.estimate_ns(model, launches);
+        let (total_ns, estimated) = (estimate.unwrap_or(total_ns), estimate.is_some());
         let args = (0..function.parameters.len()).filter(is_memory).map(argument).collect();
-        Self { name: &function.name, launches, launches_timed, total_ns, longest_ns, args }
+        Self { name: &function.name, launches, launches_timed, total_ns, estimated, longest_ns, args }
     }
 }

@@ -19,6 +19,8 @@ pub struct Stats<'a> {
     complete: bool,
     /// False where clscope added waits of its own.
     own_times: bool,
+    /// Only some commands were timed.
+    sampled: bool,
     duration_ns: i64,
     processes: usize,
     devices: Vec<&'a str>,
@@ -49,6 +51,7 @@ impl<'a> Stats<'a> {
         Self {
             complete: model.is_complete(),
             own_times: model.altered_times().is_none(),
+            sampled: model.is_sampled(),
             duration_ns: model.now,
             processes: model.processes.len(),
             devices: devices.into_iter().map(|device| model.devices[device].name.as_str()).collect(),
@@ -69,7 +72,12 @@ impl<'a> Stats<'a> {
     }
 
     pub fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
-        if self.commands_timed > 0 {
+        if self.sampled {
+            writeln!(
+                out,
+                "Times were sampled, so what is marked ~ is estimated, and there is no account of the time.\n"
+            )?;
+        } else if self.commands_timed > 0 {
             self.accounts.write(out, self.duration_ns)?;
             self.critical_path.write(out, self.duration_ns)?;
         } else if self.commands > 0 {

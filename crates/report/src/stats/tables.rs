@@ -18,7 +18,7 @@ pub struct Tables<'a> {
     functions: Vec<Function>,
 }
 
-/// Bytes and time are of the commands that have device times.
+/// Bytes and time are of the commands that have device times, unless they are estimated.
 #[derive(Serialize, Default)]
 struct Transfer<'a> {
     #[serde(rename = "type")]
@@ -27,6 +27,7 @@ struct Transfer<'a> {
     commands_timed: u64,
     bytes: u64,
     total_ns: u64,
+    estimated: bool,
 }
 
 #[derive(Serialize)]
@@ -35,7 +36,7 @@ struct Queue {
     device: u32,
     in_order: bool,
     commands: u64,
-    /// `None` with no device times.
+    /// `None` with no device times, or only samples.
     total_ns: Option<u64>,
 }
 
@@ -59,8 +60,11 @@ impl<'a> Tables<'a> {
             let transfer = &mut transfers[group.activity];
             transfer.commands += group.count;
             transfer.commands_timed += group.durations.count;
-            transfer.bytes = transfer.bytes.saturating_add(group.bytes);
-            transfer.total_ns = transfer.total_ns.saturating_add(group.durations.total_ns);
+            let estimate = group.estimate(model);
+            let (total_ns, bytes) = estimate.unwrap_or((group.durations.total_ns, group.bytes));
+            transfer.bytes = transfer.bytes.saturating_add(bytes);
+            transfer.total_ns = transfer.total_ns.saturating_add(total_ns);
+            transfer.estimated |= estimate.is_some() || (model.is_sampled() && group.durations.count == 0);
         }
         transfers.retain(|transfer| transfer.commands > 0);
         transfers.sort_by_key(|transfer| Reverse(transfer.total_ns));
@@ -69,7 +73,8 @@ impl<'a> Tables<'a> {
             timeline.tracks.queues.iter().filter(|(_, track)| !track.commands.is_empty()).map(|(id, track)| {
                 let (queue, commands) = (&model.queues[id], track.commands.len() as u64);
                 let busy_ns = track.running.totals(timeline.spans(Measure::Running), Span::new(0, model.now)).busy_ns;
-                let total_ns = (model.clock_uncertainty_ns(queue.device) > 0).then_some(busy_ns as u64);
+                let total_ns =
+                    (model.clock_uncertainty_ns(queue.device) > 0 && !model.is_sampled()).then_some(busy_ns as u64);
                 Queue { queue: id.0 + 1, device: queue.device.0 + 1, in_order: queue.is_in_order(), commands, total_ns }
             });
         let mut by_queue: Vec<_> = queues.collect();
@@ -89,8 +94,9 @@ impl<'a> Tables<'a> {
 
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
         table(out, ["commands", "total", "bytes", "a second", "transfer"], &self.transfers, |transfer| {
-            let &Transfer { command_type, commands, commands_timed, bytes, total_ns } = transfer;
-            let timed = |text: String| if commands_timed > 0 { text } else { "-".to_owned() };
+            let &Transfer { command_type, commands, commands_timed, bytes, total_ns, estimated } = transfer;
+            let timed =
+                |shown: String| if commands_timed > 0 { text::marked(shown, estimated) } else { "-".to_owned() };
             // A map need not copy anything, so its bandwidth would mislead.
             let has_rate = total_ns > 0 && !command_type.contains("MAP");
             let rate =

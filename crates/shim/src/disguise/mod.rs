@@ -18,12 +18,12 @@ use crate::{driver, memory};
 
 /// # Safety
 /// `passed` must be valid for the call, as far as the program's own arguments are.
-#[inline]
-pub unsafe fn forward(call: &Call<'_>, passed: &[u64]) -> u64 {
+#[inline(always)]
+pub unsafe fn forward(api: Api, call: &Call<'_>, passed: &[u64]) -> u64 {
     use Api::*;
     // SAFETY: passed on to the caller.
     unsafe {
-        let disguised = match call.api {
+        let disguised = match api {
             clCreateCommandQueue | clCreateCommandQueueWithProperties | clCreateCommandQueueWithPropertiesKHR => {
                 attempt(call, passed, queues::create)
             }
@@ -39,7 +39,7 @@ pub unsafe fn forward(call: &Call<'_>, passed: &[u64]) -> u64 {
             }
             _ => None,
         };
-        disguised.unwrap_or_else(|| call.forward(passed))
+        disguised.unwrap_or_else(|| call.forward_as(api, passed))
     }
 }
 

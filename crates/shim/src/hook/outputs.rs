@@ -33,21 +33,29 @@ impl Output {
 /// By the slot that each is recorded in.
 pub type Outputs = SmallVec<[(u8, Output); 1]>;
 
+/// The object that the bytes of a `clSetKernelArg` which has succeeded are the handle of, if any.
+#[inline(always)]
+pub fn named_by_argument(call: &Call<'_>) -> Option<Handle> {
+    let &[_, _, 8, value @ (1..)] = call.args else { return None };
+    // SAFETY: the driver has accepted these eight bytes.
+    let slot = call.thread.process.handles.find_any(unsafe { memory::load(value) })?;
+    (slot.is(Kind::Mem) || slot.is(Kind::Sampler) || slot.is(Kind::Queue)).then(|| slot.handle())
+}
+
 /// Also takes in and describes the objects that are new.
-#[inline]
-pub fn find(call: &Call<'_>, entry: &Entry, passed: &[u64], result: u64, succeeded: bool, outputs: &mut Outputs) {
-    if call.api == Api::clSetKernelArg {
-        if succeeded && call.args[2] == 8 && call.args[3] != 0 {
-            // SAFETY: the driver has accepted these eight bytes.
-            let slot = call.thread.process.handles.find_any(unsafe { memory::load(call.args[3]) });
-            let slot = slot.filter(|slot| slot.is(Kind::Mem) || slot.is(Kind::Sampler) || slot.is(Kind::Queue));
-            if let Some(slot) = slot {
-                outputs.push((RESULT_SLOT, Output::Plain(Value::Handle(slot.handle()))));
-            }
-        }
-    } else if entry.unknown != 0
-        || call.api.signature().returns != Returns::Status
-        || matches!(call.api.role(), Role::Query | Role::Create | Role::Build | Role::Record)
+#[inline(always)]
+pub fn find(
+    api: Api,
+    call: &Call<'_>,
+    entry: &Entry,
+    passed: &[u64],
+    result: u64,
+    succeeded: bool,
+    outputs: &mut Outputs,
+) {
+    if (entry.unknown != 0 && api != Api::clSetKernelArg)
+        || api.signature().returns != Returns::Status
+        || matches!(api.role(), Role::Query | Role::Create | Role::Build | Role::Record)
     {
         // SAFETY: the call has just returned, with this result.
         unsafe { find_rare(call, entry, passed, result, succeeded, outputs) };

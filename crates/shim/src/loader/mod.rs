@@ -42,10 +42,24 @@ pub fn own() -> &'static Loader {
     OWN.get().copied().unwrap_or_else(get)
 }
 
+/// What lies below the shim as a layer, once a loader has started it as one.
+static BELOW: OnceLock<&'static Loader> = OnceLock::new();
+
+/// The shortest way to the driver, which passes no layer again: neither the shim nor one of the user's.
+#[inline]
+pub fn nearest(api: Api) -> usize {
+    BELOW
+        .get()
+        .map(|below| below.function(api))
+        .filter(|&function| function != 0)
+        .unwrap_or_else(|| own().function(api))
+}
+
 /// A loader that has started the shim as a layer.
 #[cfg(target_os = "linux")]
 pub fn offer(loader: Loader) {
-    OWN.get_or_init(|| Box::leak(Box::new(loader)));
+    let below = BELOW.get_or_init(|| Box::leak(Box::new(loader)));
+    OWN.get_or_init(|| below);
 }
 
 /// Where the exported functions go.

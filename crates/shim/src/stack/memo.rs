@@ -1,7 +1,8 @@
 //! Recognises a stack that this thread has had before, at the cost of one load for each frame.
 //!
 //! From a given stack pointer, each return address decides where the next one is. So the stacks seen so far form a
-//! tree, in which a node says which slot to read and the value there picks the child.
+//! tree, in which a node says which slot to read and the value there picks the child. A loop makes its calls in the same
+//! order each time, so the stack that came next last time is tried first. Its loads do not wait for one another.
 
 use rustc_hash::FxHashMap;
 
@@ -16,6 +17,16 @@ const ROOT: u32 = u32::MAX;
 pub struct Memo {
     nodes: Vec<Node>,
     children: FxHashMap<(u32, u64), u32>,
+    paths: Vec<Path>,
+    last: usize,
+}
+
+struct Path {
+    stack_pointer: u64,
+    /// The slots, with their values.
+    reads: Box<[(u64, u64)]>,
+    stack: u32,
+    next: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -26,16 +37,35 @@ enum Node {
         value: u64,
         child: u32,
     },
-    Stack(u32),
+    Path(usize),
 }
 
 impl Memo {
     #[inline]
     pub fn find(&mut self, stack_pointer: u64, peek: &Peek) -> Option<u32> {
+        let guess = self.paths.get(self.last)?.next;
+        let path = &self.paths[guess];
+        let is_there = |&(slot, value): &(u64, u64)| peek.word(slot) == Some(value);
+        if path.stack_pointer == stack_pointer && path.reads.iter().all(is_there) {
+            self.last = guess;
+            return Some(path.stack);
+        }
+        let found = self.search(stack_pointer, peek)?;
+        Some(self.follow(found))
+    }
+
+    fn follow(&mut self, path: usize) -> u32 {
+        self.paths[self.last].next = path;
+        self.last = path;
+        self.paths[path].stack
+    }
+
+    #[inline(never)]
+    fn search(&mut self, stack_pointer: u64, peek: &Peek) -> Option<usize> {
         let mut at = *self.children.get(&(ROOT, stack_pointer))?;
         loop {
             match &mut self.nodes[at as usize] {
-                Node::Stack(stack) => return Some(*stack),
+                Node::Path(path) => return Some(*path),
                 Node::Read { slot, value, child } => {
                     let found = peek.word(*slot)?;
                     if found != *value {
@@ -50,21 +80,23 @@ impl Memo {
     pub fn insert(&mut self, stack_pointer: u64, frames: &[Frame], stack: u32) {
         let reads: Option<Vec<_>> = frames.iter().map(|frame| Some((frame.slot?, frame.address))).collect();
         let Some(reads) = reads.filter(|reads| !reads.is_empty()) else { return };
-        if self.nodes.len() > MAX_NODES {
+        if self.nodes.len().max(self.paths.len()) > MAX_NODES {
             *self = Self::default();
         }
         let mut at = self.child(ROOT, stack_pointer);
-        for (slot, value) in reads {
+        for &(slot, value) in &reads {
             let child = self.child(at, value);
             self.nodes[at as usize] = Node::Read { slot, value, child };
             at = child;
         }
-        self.nodes[at as usize] = Node::Stack(stack);
+        self.nodes[at as usize] = Node::Path(self.paths.len());
+        self.paths.push(Path { stack_pointer, reads: reads.into(), stack, next: 0 });
+        self.follow(self.paths.len() - 1);
     }
 
     fn child(&mut self, parent: u32, value: u64) -> u32 {
         *self.children.entry((parent, value)).or_insert_with(|| {
-            self.nodes.push(Node::Stack(0));
+            self.nodes.push(Node::Path(0));
             self.nodes.len() as u32 - 1
         })
     }

@@ -6,6 +6,7 @@
 
 mod poller;
 mod queue;
+mod sampler;
 
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,6 +18,7 @@ use clscope_trace::cl::*;
 use self::poller::Poller;
 pub use self::queue::Queue;
 use self::queue::{Caller, Pending};
+pub use self::sampler::Sampler;
 use crate::driver::{self, Runtime};
 use crate::handles::{HELD, PROFILING_FORCED, Slot};
 use crate::hook::Call;
@@ -28,9 +30,14 @@ use crate::thread::Thread;
 pub struct Timing {
     queues: Mutex<Vec<&'static Queue>>,
     poller: Poller,
+    is_sampled: bool,
 }
 
 impl Timing {
+    pub fn new(is_sampled: bool) -> Self {
+        Self { is_sampled, ..Self::default() }
+    }
+
     pub fn add_queue(&self, slot: &'static Slot, properties: u64, runtime: Runtime) {
         let mut is_new = false;
         let queue = slot.queue.get_or_init(|| {
@@ -76,13 +83,23 @@ fn mark_flushed(thread: &Thread, queue: &Queue, below: u64) {
     }
 }
 
+/// Where times are sampled: how many commands this one is to stand for, or 0 if it is not to be timed.
+#[inline]
+pub fn sample(call: &Call<'_>, queue: &Queue) -> Option<u32> {
+    let process = call.thread.process;
+    process.timing.as_ref().filter(|timing| timing.is_sampled)?;
+    let is_launch = matches!(call.api, Api::clEnqueueNDRangeKernel | Api::clEnqueueTask);
+    let kernel = is_launch.then(|| process.handles.find(call.args[1], Kind::Kernel)).flatten();
+    Some(kernel.map_or_else(|| queue.sampler(call.api), |kernel| &kernel.sampler).take())
+}
+
 /// Notes what a call is about to flush, so that it can be polled while the call blocks. Commands with ids below
 /// `id_limit` came before the call.
-#[inline]
-pub fn before(call: &Call<'_>, id_limit: u64) {
+#[inline(always)]
+pub fn before(api: Api, call: &Call<'_>, id_limit: u64) {
     let Some(timing) = &call.thread.process.timing else { return };
     let flush = |queue: &Queue| mark_flushed(call.thread, queue, id_limit);
-    match call.api {
+    match api {
         Api::clFlush | Api::clFinish | Api::clReleaseCommandQueue => call.queue().into_iter().for_each(flush),
         Api::clWaitForEvents => for_each_awaited(call, |queue, _| flush(queue)),
         Api::clSVMFree if call.args[1] != 0 => {
@@ -105,17 +122,17 @@ pub fn before(call: &Call<'_>, id_limit: u64) {
                 timing.collect_all(call.thread);
             }
         }
-        _ if call.is_blocking_enqueue() => call.queue().into_iter().for_each(flush),
+        _ if api.role() == Role::Enqueue && call.is_blocking_enqueue() => call.queue().into_iter().for_each(flush),
         _ => {}
     }
 }
 
 /// Collects what a call other than an enqueue has waited for. `id_limit` is as for [`before`].
-#[inline]
-pub fn after_wait(call: &Call<'_>, id_limit: u64) {
+#[inline(always)]
+pub fn after_wait(api: Api, call: &Call<'_>, id_limit: u64) {
     let thread = call.thread;
     let collect = |queue: &Queue, complete_below| queue.collect(thread, Caller::Program, complete_below);
-    match (call.api, call.queue()) {
+    match (api, call.queue()) {
         (Api::clWaitForEvents, _) => for_each_awaited(call, |queue, id| {
             collect(queue, if queue.is_in_order() { id_limit.min(id + 1) } else { 0 });
         }),
@@ -123,7 +140,7 @@ pub fn after_wait(call: &Call<'_>, id_limit: u64) {
         (Api::clReleaseCommandQueue, Some(queue)) => collect(queue, 0),
         (Api::clFlush, Some(queue)) if !queue.is_thread_safe() => collect(queue, 0),
         // Where a status query flushes, the program's own has just done so.
-        _ if call.is_poll() => {
+        (Api::clGetEventInfo, _) if call.is_poll() => {
             if let Some((queue, id)) = command_of(thread, call.args[0]) {
                 mark_flushed(thread, queue, id + 1);
             }
@@ -149,11 +166,18 @@ pub fn event_completed(thread: &Thread, event: u64) {
     }
 }
 
-/// Takes in the `event` of a new command. It is 0 if there is none. If the call has waited for the command,
-/// `id_limit` is as for [`before`].
+/// Takes in the `event` of a new command. It is 0 if there is none. `queue` is given if the command is to be timed. If
+/// the call has waited for the command, `id_limit` is as for [`before`].
 #[inline]
-pub fn after_enqueue(call: &Call<'_>, command: u64, event: u64, is_programs: bool, id_limit: Option<u64>) {
-    let (thread, queue) = (call.thread, call.queue().filter(|queue| queue.is_timed()));
+pub fn after_enqueue(
+    call: &Call<'_>,
+    queue: Option<&Queue>,
+    command: u64,
+    event: u64,
+    is_programs: bool,
+    id_limit: Option<u64>,
+) {
+    let thread = call.thread;
     let slot = (is_programs && event != 0).then(|| {
         let forced = if call.subject.is_some_and(|queue| queue.has(PROFILING_FORCED)) { PROFILING_FORCED } else { 0 };
         let slot = thread.process.handles.create(event, Kind::Event, command, forced | queue.map_or(0, |_| HELD));

@@ -2,14 +2,15 @@
 #![allow(unsafe_code)]
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use clscope_trace::cl::*;
 use clscope_trace::{Api, Body, PackedBuf, Times, spool};
 
+use super::Sampler;
 use crate::driver::{self, Runtime, Subject};
 use crate::handles::{HELD, Slot};
 use crate::lock;
@@ -28,6 +29,8 @@ pub struct Queue {
     /// The list that the program created it with, if the shim passed another.
     pub given_properties: Mutex<Vec<u64>>,
     pending: Mutex<VecDeque<Pending>>,
+    /// By entry point.
+    samplers: OnceLock<Box<[Sampler]>>,
     /// Commands with lower ids have been flushed.
     flushed: AtomicU64,
     is_being_collected: AtomicBool,
@@ -62,6 +65,10 @@ impl Queue {
         self.is_in_order.store(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0, Relaxed);
         self.is_timed.store(properties & CL_QUEUE_PROFILING_ENABLE != 0 || runtime.is_oclgrind, Relaxed);
         self.is_thread_safe.store(runtime.version >= (1, 1) && !runtime.is_oclgrind, Relaxed);
+    }
+
+    pub fn sampler(&self, api: Api) -> &Sampler {
+        &self.samplers.get_or_init(|| Api::ALL.iter().map(|_| Sampler::default()).collect())[api as usize]
     }
 
     pub fn is_in_order(&self) -> bool {
@@ -127,8 +134,13 @@ impl Queue {
         unfinished.into_iter().rev().for_each(|event| events.push_front(event));
 
         let mut pending = lock(&self.pending);
-        events.append(&mut pending);
-        *pending = events;
+        // Whichever list is the longer stays put, or a deep queue would be copied at each look.
+        if events.len() < pending.len() {
+            events.drain(..).rev().for_each(|event| pending.push_front(event));
+        } else {
+            events.append(&mut pending);
+            *pending = events;
+        }
         self.is_being_collected.store(false, Release);
     }
 
@@ -222,7 +234,7 @@ impl Batch<'_> {
 
     fn write(&mut self) {
         if !self.times.bytes().is_empty() {
-            self.thread.write(spool::now(), &Body::Times(self.times.packed()));
+            self.thread.write_with(spool::now, |out| out.push_times(self.times.packed()));
         }
         self.times.clear();
         self.previous = Times::default();

@@ -73,7 +73,8 @@ impl Walk {
             woke: range.end,
             next: None,
         }));
-        Self { start: range.start, time: range.end, place }
+        // A path through the few commands that were timed would mislead.
+        Self { start: range.start, time: range.end, place: place.filter(|_| !model.is_sampled()) }
     }
 
     /// How far back it has come.

@@ -85,24 +85,29 @@ impl BlockBuilder {
         self.bodies.push(body);
     }
 
+    #[inline]
     pub fn push_encoded(&mut self, origin: Origin, body: &[u8]) {
         self.push_origin(origin);
         self.bodies.push_encoded(body);
     }
 
     /// Time never runs backwards in a trace: a record that comes late takes the time of the one before it.
+    #[inline]
     fn push_origin(&mut self, origin: Origin) {
         self.advance_to(origin.time);
-        self.intervals.push(&(self.latest - self.base));
+        self.intervals.push_int(self.latest - self.base);
         self.base = self.latest;
-        self.bodies.push(&(origin.process, origin.thread));
+        self.bodies.push_int(origin.process.into());
+        self.bodies.push_int(origin.thread.into());
     }
 
+    #[inline]
     pub fn raw_bytes(&self) -> usize {
         self.intervals.bytes().len() + self.bodies.bytes().len()
     }
 
     /// No record from here on will have an earlier time.
+    #[inline]
     pub fn advance_to(&mut self, time: HostNs) {
         self.latest = self.latest.max(time);
     }

@@ -85,22 +85,42 @@ impl<'a> Chunk<'a> {
         // SAFETY: the bytes lie in the chunk, and they stay as they are until the reader frees it.
         unsafe { std::slice::from_raw_parts(self.start.as_ptr().add(size_of::<ChunkHeader>()), length) }
     }
+}
 
-    /// Publishes one frame, or returns false if it does not fit. Only the chunk's one writer calls this.
-    #[inline]
-    pub fn append(self, header: [u8; FRAME_HEADER_BYTES], body: &[u8]) -> bool {
-        let at = self.header().length.load(Ordering::Relaxed) as usize;
-        let end = at + FRAME_HEADER_BYTES + body.len();
-        if end > PAYLOAD_BYTES {
-            return false;
-        }
+/// A chunk in the hands of its one writer.
+pub struct OpenChunk {
+    chunk: Chunk<'static>,
+    /// As published.
+    length: usize,
+}
+
+impl OpenChunk {
+    /// Nobody else may write to `chunk` until this is dropped.
+    pub(super) fn new(chunk: Chunk<'static>) -> Self {
+        Self { chunk, length: 0 }
+    }
+
+    /// All that is unpublished.
+    #[inline(always)]
+    pub fn room(&mut self) -> &mut [u8] {
         // SAFETY: the range lies in the chunk, past all that the reader may look at.
         unsafe {
-            let to = self.start.as_ptr().add(size_of::<ChunkHeader>() + at);
-            to.cast::<[u8; FRAME_HEADER_BYTES]>().write(header);
-            to.add(FRAME_HEADER_BYTES).copy_from_nonoverlapping(body.as_ptr(), body.len());
+            let start = self.chunk.start.as_ptr().add(size_of::<ChunkHeader>() + self.length);
+            std::slice::from_raw_parts_mut(start, PAYLOAD_BYTES - self.length)
         }
-        self.header().length.store(end as u32, Ordering::Release);
+    }
+
+    /// Publishes the frame whose body has been written to the room, after a gap for its header. False if it does not fit.
+    #[inline(always)]
+    pub fn publish(&mut self, body_bytes: usize, header: impl FnOnce() -> [u8; FRAME_HEADER_BYTES]) -> bool {
+        let Some(frame) = self.room().get_mut(..FRAME_HEADER_BYTES + body_bytes) else { return false };
+        frame[..FRAME_HEADER_BYTES].copy_from_slice(&header());
+        self.length += FRAME_HEADER_BYTES + body_bytes;
+        self.chunk.header().length.store(self.length as u32, Ordering::Release);
         true
+    }
+
+    pub fn seal(self) {
+        self.chunk.header().state.store(SEALED, Ordering::Release);
     }
 }

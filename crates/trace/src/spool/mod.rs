@@ -13,7 +13,7 @@ mod reader;
 mod writer;
 
 pub use os::now;
-pub use plan::{Holds, Plan};
+pub use plan::{Holds, Plan, Timing};
 pub use reader::{Mode, Position, Reader};
 pub use writer::{Spool, Writer};
 

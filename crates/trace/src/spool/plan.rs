@@ -11,12 +11,23 @@ const HOLDS_VARIABLE: &str = "CLSCOPE_HOLDS";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plan {
-    pub no_timing: bool,
+    pub timing: Timing,
     pub check_host: bool,
     pub serialize: bool,
     /// For a run that is to be compared with others: its commands are tagged, and what it reads back is fingerprinted.
     pub holds: Option<Holds>,
 }
+
+/// Which commands get device times.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Timing {
+    #[default]
+    All,
+    Sampled,
+    Off,
+}
+
+const TIMINGS: [(Timing, &str); 3] = [(Timing::All, "on"), (Timing::Sampled, "sampled"), (Timing::Off, "off")];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Holds {
@@ -37,7 +48,8 @@ impl Plan {
             .split_first()
             .map(|(&limit_ms, tags)| Holds { limit_ms, pairs: tags.as_chunks().0.iter().map(pair).collect() });
         let [check_host, serialize] = [CHECK_HOST_VARIABLE, SERIALIZE_VARIABLE].map(|name| variable(name) == "on");
-        Self { no_timing: variable(TIMING_VARIABLE) == "off", check_host, serialize, holds }
+        let timing = TIMINGS.iter().find(|(_, name)| *name == variable(TIMING_VARIABLE)).map_or(Timing::All, |it| it.0);
+        Self { timing, check_host, serialize, holds }
     }
 
     /// All of them, so that none is inherited from an outer recording.
@@ -47,7 +59,7 @@ impl Plan {
             [*limit_ms].into_iter().chain(pairs.iter().flatten().flat_map(|tag| [tag.site, tag.occurrence]))
         });
         vec![
-            (TIMING_VARIABLE, switch(!self.no_timing)),
+            (TIMING_VARIABLE, TIMINGS[self.timing as usize].1.to_owned()),
             (CHECK_HOST_VARIABLE, switch(self.check_host)),
             (SERIALIZE_VARIABLE, switch(self.serialize)),
             (HOLDS_VARIABLE, holds.map(|number| number.to_string()).collect::<Vec<_>>().join(" ")),
@@ -68,8 +80,8 @@ mod tests {
     fn a_plan_survives_the_environment() {
         let pairs = vec![[Tag { site: u64::MAX, occurrence: 0 }, Tag { site: 7, occurrence: 9 }]];
         let holds = [None, Some(Holds::default()), Some(Holds { limit_ms: 5, pairs })];
-        for (holds, is_on) in holds.into_iter().zip([false, true, true]) {
-            let plan = Plan { no_timing: !is_on, check_host: is_on, serialize: !is_on, holds };
+        for ((holds, is_on), (timing, _)) in holds.into_iter().zip([false, true, true]).zip(TIMINGS) {
+            let plan = Plan { timing, check_host: is_on, serialize: !is_on, holds };
             let variables = plan.variables();
             assert_eq!(Plan::read(|name| variables.iter().find(|it| it.0 == name).unwrap().1.clone()), plan);
         }

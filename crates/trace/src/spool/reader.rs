@@ -222,6 +222,7 @@ impl Mapping {
 }
 
 impl<'a> Cursor<'a> {
+    #[inline]
     fn peek(&self) -> Option<Frame<'a>> {
         let (header, rest) = self.frames.get(self.offset..)?.split_first_chunk()?;
         let header = u128::from_le_bytes(*header);

@@ -10,7 +10,7 @@ use memmap2::MmapOptions;
 
 use super::layout::*;
 use super::{MAX_RECORD_BYTES, now, os};
-use crate::{Body, HostNs, PackedBuf};
+use crate::{Body, Encoder, HostNs, PackedBuf};
 
 const FIRST_GROWTH_CHUNKS: usize = 8;
 const LARGEST_GROWTH_CHUNKS: usize = 256;
@@ -79,9 +79,6 @@ impl Spool {
 
     #[cold]
     fn spill(&self, body: &[u8]) -> io::Result<u64> {
-        if body.len() > MAX_RECORD_BYTES {
-            return Err(io::Error::from_raw_os_error(os::TOO_LARGE));
-        }
         os::check_size_limit(body.len())?;
         let number = self.spills.fetch_add(1, Ordering::Relaxed);
         os::create_private(&spill_path(&self.path, number))?.write_all(body)?;
@@ -113,31 +110,78 @@ fn grow(file: &File, all: &mut Vec<Chunk<'static>>) -> io::Result<()> {
     Ok(())
 }
 
+#[inline(always)]
+fn frame_header(length: u32, thread: u32, time: HostNs) -> [u8; FRAME_HEADER_BYTES] {
+    (u128::from(length) | u128::from(thread) << 32 | u128::from(time) << 64).to_le_bytes()
+}
+
 /// Appends to a spool for one thread at a time. The times that it is given must not decrease.
 #[derive(Default)]
 pub struct Writer {
-    chunk: Option<Chunk<'static>>,
-    body: PackedBuf,
+    chunk: Option<OpenChunk>,
+    /// Room for a body that is too large for a chunk, while there is one.
+    large: Vec<u8>,
 }
 
 impl Writer {
-    #[inline]
     pub fn write(&mut self, spool: &Spool, time: HostNs, thread: u32, body: &Body<'_>) -> io::Result<()> {
-        self.body.clear();
-        self.body.push(body);
-        let spill;
-        let (mut body, mut flags) = (self.body.bytes(), 0);
-        if body.len() > PAYLOAD_BYTES / 2 {
-            spill = spool.spill(body)?.to_le_bytes();
-            (body, flags) = (&spill, SPILLED);
-        }
-        let header = u128::from(body.len() as u32 | flags) | u128::from(thread) << 32 | u128::from(time) << 64;
-        while !self.chunk.is_some_and(|chunk| chunk.append(header.to_le_bytes(), body)) {
-            if let Some(full) = self.chunk.take() {
-                full.header().state.store(SEALED, Ordering::Release);
+        let encoded: PackedBuf = [body].into_iter().collect();
+        self.write_with(spool, || time, thread, |out| out.push_encoded(encoded.bytes()))
+    }
+
+    /// `encode` writes a body. It is called again if that needs more room.
+    #[inline(always)]
+    pub fn write_with(
+        &mut self,
+        spool: &Spool,
+        time: impl Fn() -> HostNs,
+        thread: u32,
+        mut encode: impl FnMut(&mut Encoder<'_>),
+    ) -> io::Result<()> {
+        loop {
+            let mut chunk = self.chunk.as_mut().filter(|_| self.large.is_empty());
+            let room = match &mut chunk {
+                Some(chunk) => chunk.room().get_mut(FRAME_HEADER_BYTES..).unwrap_or_default(),
+                None => &mut self.large,
+            };
+            let mut encoder = Encoder::new(room);
+            encode(&mut encoder);
+            let length = encoder.length();
+            if chunk.is_some_and(|chunk| chunk.publish(length, || frame_header(length as u32, thread, time())))
+                || self.make_room(spool, length, time(), thread)?
+            {
+                return Ok(());
             }
-            self.chunk = Some(spool.claim()?);
         }
+    }
+
+    /// Gives whether the body had been written to `large`, and so is done with.
+    #[cold]
+    fn make_room(&mut self, spool: &Spool, length: usize, time: HostNs, thread: u32) -> io::Result<bool> {
+        if length > MAX_RECORD_BYTES {
+            return Err(io::Error::from_raw_os_error(os::TOO_LARGE));
+        }
+        if let Some(body) = std::mem::take(&mut self.large).get(..length) {
+            let number = spool.spill(body)?.to_le_bytes();
+            if self.chunk.as_mut().is_none_or(|chunk| chunk.room().len() < FRAME_HEADER_BYTES + number.len()) {
+                self.next_chunk(spool)?;
+            }
+            return Ok(self.chunk.as_mut().is_some_and(|chunk| {
+                chunk.room()[FRAME_HEADER_BYTES..][..number.len()].copy_from_slice(&number);
+                chunk.publish(number.len(), || frame_header(number.len() as u32 | SPILLED, thread, time))
+            }));
+        }
+        if length > PAYLOAD_BYTES / 2 {
+            self.large = vec![0; length];
+        } else {
+            self.next_chunk(spool)?;
+        }
+        Ok(false)
+    }
+
+    fn next_chunk(&mut self, spool: &Spool) -> io::Result<()> {
+        self.chunk.take().into_iter().for_each(OpenChunk::seal);
+        self.chunk = Some(OpenChunk::new(spool.claim()?));
         Ok(())
     }
 }

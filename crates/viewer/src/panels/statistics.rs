@@ -53,6 +53,18 @@ struct Entry<'a> {
     bytes: u64,
     durations: &'a Durations,
     longest: Item,
+    /// The time of all, where only a sample was timed.
+    estimate_ns: Option<u64>,
+}
+
+impl Entry<'_> {
+    fn total_ns(&self) -> u64 {
+        self.estimate_ns.unwrap_or(self.durations.total_ns)
+    }
+
+    fn mean_ns(&self) -> u64 {
+        self.estimate_ns.map_or(self.durations.mean_ns(), |total_ns| total_ns / self.count)
+    }
 }
 
 impl Kind {
@@ -61,12 +73,29 @@ impl Kind {
         if self == Self::Calls {
             let (name, durations) = (Api::ALL[index].name(), &statistics.calls[index]);
             let longest = Item::Call(CallId(durations.longest));
-            return Entry { name, work: Work::Other, count: durations.count, bytes: 0, durations, longest };
+            return Entry {
+                name,
+                work: Work::Other,
+                count: durations.count,
+                bytes: 0,
+                durations,
+                longest,
+                estimate_ns: None,
+            };
         }
         let group = &statistics.groups[index];
         let (name, longest) =
             (names::activity(trace, group.activity), Item::Command(CommandId(group.durations.longest)));
-        Entry { name, work: group.work, count: group.count, bytes: group.bytes, durations: &group.durations, longest }
+        let estimate_ns = group.sample.estimate_ns(&trace.model, group.count);
+        Entry {
+            name,
+            work: group.work,
+            count: group.count,
+            bytes: group.bytes,
+            durations: &group.durations,
+            longest,
+            estimate_ns,
+        }
     }
 
     fn headings(self) -> [Heading; 7] {
@@ -130,19 +159,18 @@ impl Statistics {
         let belongs =
             |entry: Entry<'_>| entry.count > 0 && matches!(entry.work, Work::Launch { .. }) == (kind == Kind::Kernels);
         self.rows = (0..count).filter(|&index| belongs(kind.entry(trace, index))).collect();
-        self.total_ns =
-            self.rows.iter().fold(0, |sum, &index| sum.saturating_add(kind.entry(trace, index).durations.total_ns));
+        self.total_ns = self.rows.iter().fold(0, |sum, &index| sum.saturating_add(kind.entry(trace, index).total_ns()));
         self.table.order(&mut self.rows, |&index, column| {
-            let Entry { name, work, count, bytes, durations, .. } = kind.entry(trace, index);
+            let entry @ Entry { name, work, count, bytes, durations, .. } = kind.entry(trace, index);
             Key::Number(match (column, work) {
                 (0, _) => return Key::Text(name.to_owned()),
                 (1, Work::Launch { global, .. }) => global.into_iter().fold(1, u64::saturating_mul),
                 (1, _) => work.bytes().unwrap_or(0),
                 (2, _) => count,
-                (4, _) => durations.mean_ns(),
+                (4, _) => entry.mean_ns(),
                 (5, _) => durations.longest_ns,
                 (6, _) if kind == Kind::Transfers => (bytes as f64 * 1e9 / durations.total_ns.max(1) as f64) as u64,
-                _ => durations.total_ns,
+                _ => entry.total_ns(),
             })
         });
     }
@@ -152,12 +180,13 @@ fn cells(kind: Kind, entry: &Entry<'_>, total_ns: u64) -> Vec<String> {
     let durations = entry.durations;
     let mut cells = vec![entry.name.to_owned(), names::work(entry.work), names::number(entry.count)];
     if durations.count > 0 {
-        cells.extend([durations.total_ns, durations.mean_ns(), durations.longest_ns].map(names::duration));
+        let marked = |time| text::marked(names::duration(time), entry.estimate_ns.is_some());
+        cells.extend([marked(entry.total_ns()), marked(entry.mean_ns()), names::duration(durations.longest_ns)]);
         cells.push(match kind {
             // A map need not copy anything, so its bandwidth would mislead.
             Kind::Transfers if entry.bytes == 0 || entry.name.contains("MAP") => String::new(),
             Kind::Transfers => names::bandwidth(entry.bytes, durations.total_ns),
-            _ => names::share(durations.total_ns as f64, total_ns as f64),
+            _ => names::share(entry.total_ns() as f64, total_ns as f64),
         });
     }
     cells.resize(7, String::new());

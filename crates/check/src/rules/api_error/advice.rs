@@ -42,7 +42,11 @@ pub fn notes(model: &Model, call: &Call) -> Vec<String> {
     notes
 }
 
+/// What NVIDIA gives for a kernel that has faulted. The program's own calls then get `CL_OUT_OF_RESOURCES`.
+const NVIDIA_FAULT: i32 = -9999;
+
 pub fn fix(api: Api, status: i32) -> String {
+    let status = if status == NVIDIA_FAULT { CL_OUT_OF_RESOURCES } else { status };
     let remedy = match status {
         _ if api == Api::clSetUserEventStatus && status != CL_INVALID_OPERATION => {
             "expect the waits behind a cancelled user event to fail"
