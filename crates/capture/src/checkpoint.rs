@@ -14,6 +14,7 @@ use crate::{Context, Error};
 
 const NOTE: &str = "checkpoint";
 const TRACE: &str = "trace";
+const NEXT_TRACE: &str = "next-trace";
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Checkpoint {
@@ -49,18 +50,32 @@ pub struct Keeper(File);
 
 impl Keeper {
     pub fn new(spool: &Path, trace: &Path) -> io::Result<Self> {
-        // A hard link still leads to the right file after the next run has set the trace aside.
-        let link = spool.join(TRACE);
-        if trace.is_file() && std::fs::hard_link(trace.canonicalize()?, &link).is_err() {
-            let _ = crate::os::link(trace.canonicalize()?, &link);
-        }
+        link_to(trace, &spool.join(TRACE))?;
         let note = File::create(spool.join(NOTE))?;
         let _ = note.lock();
         Ok(Self(note))
+    }
+
+    /// Makes the link lead to another file, in one step.
+    pub fn follow(&self, spool: &Path, trace: &Path) -> io::Result<()> {
+        let (link, next) = (spool.join(TRACE), spool.join(NEXT_TRACE));
+        link_to(trace, &next)?;
+        // No link is better than one to the wrong file. Renaming a link onto another to the same file leaves both.
+        let unwanted = if std::fs::rename(&next, &link).is_ok() { next } else { link };
+        let _ = std::fs::remove_file(unwanted);
+        Ok(())
     }
 
     pub fn save(&self, checkpoint: &Checkpoint) -> io::Result<()> {
         (&self.0).rewind()?;
         (&self.0).write_all(&postcard::to_stdvec(checkpoint).map_err(io::Error::other)?)
     }
+}
+
+/// A hard link still leads to the right file after the next run has set the trace aside. A stream gets none.
+fn link_to(trace: &Path, link: &Path) -> io::Result<()> {
+    if trace.is_file() && std::fs::hard_link(trace.canonicalize()?, link).is_err() {
+        let _ = crate::os::link(trace.canonicalize()?, link);
+    }
+    Ok(())
 }

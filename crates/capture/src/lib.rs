@@ -13,6 +13,7 @@ mod output;
 mod recording;
 mod source;
 mod symbols;
+mod window;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -22,6 +23,7 @@ pub use os::is_listable;
 pub use output::Output;
 pub use recording::{Recording, Settings};
 pub use source::{Blocks, Source};
+pub use window::{Cutter, Passed, Window};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

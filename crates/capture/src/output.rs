@@ -43,6 +43,22 @@ impl Output {
         Ok(())
     }
 
+    /// Puts a file of these blocks in its place, in one step. `temporary` must be on the same file system.
+    pub(crate) fn replace(
+        &mut self,
+        temporary: &Path,
+        mut blocks: impl Iterator<Item = Result<Block, Error>>,
+    ) -> Result<(), Error> {
+        let mut new = Self::create(temporary)?;
+        blocks.try_for_each(|block| new.write(&block?))?;
+        (self.sink, self.bytes) = (new.sink, new.bytes);
+        fs::rename(temporary, &self.path).to("replace", &self.path)
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub fn bytes(&self) -> u64 {
         self.bytes
     }

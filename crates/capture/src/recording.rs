@@ -12,11 +12,11 @@ use clscope_trace::{HostNs, Outcome};
 use crossbeam_channel::Sender;
 use tempfile::TempDir;
 
-use crate::checkpoint::{Checkpoint, Keeper};
 use crate::convert::Converter;
 use crate::install::{Installed, private_folder, scratch_folder};
 use crate::os::{self, Relay, outcome};
 use crate::symbols::Embedded;
+use crate::window::{Sink, Window};
 use crate::{Context, Error, Output};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -34,6 +34,7 @@ pub struct Settings {
     /// `-` is the standard output.
     pub output: PathBuf,
     pub plan: Plan,
+    pub window: Window,
     /// How long a child that outlives the program has to start using OpenCL.
     pub linger: Duration,
     /// For a command whose own result goes to the standard output.
@@ -99,9 +100,7 @@ impl Recording {
         let command_line = self.settings.command_line.iter().map(|word| word.to_string_lossy().into_owned()).collect();
         let mut drain = Drain {
             converter: Converter::new(spool::Reader::new(folder, Mode::Consume, Position::default()), command_line),
-            keeper: Keeper::new(folder, path).to("write to", folder)?,
-            live: self.settings.live.take(),
-            output,
+            sink: Sink::new(self.settings.window, output, folder, self.settings.live.take())?,
             folder,
             flushed: self.started,
         };
@@ -122,16 +121,15 @@ impl Recording {
         drain.catch_up()?;
         drain.converter.exited(self.program.id(), outcome(status));
         drain.converter.end(spool::now(), outcome(status));
-        drain.write_block()?;
+        drain.sink.write(&drain.converter.take_block())?;
+        drain.sink.finish()?;
         Ok(outcome(status))
     }
 }
 
 struct Drain<'a> {
     converter: Converter,
-    output: Output,
-    keeper: Keeper,
-    live: Option<Sender<Result<Block, Damage>>>,
+    sink: Sink,
     folder: &'a Path,
     flushed: HostNs,
 }
@@ -179,7 +177,7 @@ impl Drain<'_> {
         while self.converter.read(now).to("read", self.folder)?.is_break() {
             self.flush(now)?;
         }
-        let is_awaited = self.live.is_some() || self.converter.has_records();
+        let is_awaited = self.sink.is_watched() || self.converter.has_records();
         if now - self.flushed >= if is_awaited { FLUSH_INTERVAL_NS } else { IDLE_TICK_INTERVAL_NS } {
             self.converter.tick(now);
             self.flush(now)?;
@@ -188,20 +186,10 @@ impl Drain<'_> {
     }
 
     fn flush(&mut self, now: HostNs) -> Result<(), Error> {
-        self.write_block()?;
-        let checkpoint =
-            Checkpoint { trace_bytes: self.output.bytes(), position: self.converter.spool.position().clone() };
-        self.keeper.save(&checkpoint).to("write to", self.folder)?;
+        self.sink.write(&self.converter.take_block())?;
+        self.sink.save(self.converter.spool.position())?;
         self.converter.spool.recycle();
         self.flushed = now;
-        Ok(())
-    }
-
-    fn write_block(&mut self) -> Result<(), Error> {
-        let block = self.converter.take_block();
-        self.output.write(&block)?;
-        // The window may have been closed.
-        self.live.take_if(|live| live.send(Ok(block)).is_err());
         Ok(())
     }
 }

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use clscope_trace::file::{self, Block, Damage};
+use clscope_trace::file::{self, Block, BlockBuilder, Damage};
 use clscope_trace::spool::{self, Mode};
-use clscope_trace::{HostNs, Outcome};
+use clscope_trace::{Body, Edge, HostNs, Origin, Outcome};
 
 use crate::checkpoint::Checkpoint;
 use crate::convert::Converter;
@@ -72,7 +72,12 @@ impl Source {
         let until = spool::now();
         let read = move || -> Blocks {
             let converter = Converter::new(spool::Reader::new(&folder, Mode::Inspect, position), Vec::new());
-            Box::new(SpoolBlocks { written: written.map(Self::blocks), converter: Some(converter), until })
+            Box::new(SpoolBlocks {
+                written: written.map(Self::blocks),
+                converter: Some(converter),
+                until,
+                closed: None,
+            })
         };
         Ok(Self { bytes: None, read: Box::new(read) })
     }
@@ -87,14 +92,25 @@ struct SpoolBlocks {
     written: Option<Blocks>,
     converter: Option<Converter>,
     until: HostNs,
+    /// When the window closed, if it had.
+    closed: Option<HostNs>,
 }
 
 impl SpoolBlocks {
     fn advance(&mut self, mut converter: Converter) -> Result<Block, Damage> {
         if let Some(block) = self.written.as_mut().and_then(Iterator::next).transpose()? {
-            block.for_each_record(&mut Vec::new(), |record| converter.recall(&record))?;
+            block.for_each_record(&mut Vec::new(), |record| {
+                converter.recall(&record);
+                self.closed = self.closed.or((record.body == Body::Window(Edge::Closed)).then_some(record.origin.time));
+            })?;
             self.converter = Some(converter);
             return Ok(block);
+        }
+        // The records that came just after the window are gone, so the rest would not make sense.
+        if let Some(time) = self.closed {
+            let mut builder = BlockBuilder::default();
+            builder.push(Origin { time, ..Origin::default() }, &Body::End(Outcome::Unknown));
+            return Ok(builder.finish());
         }
         let mut read = |until| converter.read(until).map_err(|error| Damage::Io(error.to_string()));
         // The clock starts again at each boot, so a spool that nobody writes to is read whatever its times.

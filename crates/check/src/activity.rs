@@ -1,6 +1,6 @@
 //! What the program has done to each queue short of ordering it: flushes, markers and barriers.
 
-use clscope_model::{Action, CallRef, Command, Event, Object, Operation, QueueId, Table};
+use clscope_model::{Action, CallRef, Command, Event, Model, Object, Operation, QueueId, Table};
 
 use crate::order::Order;
 use crate::sequencer::Brief;
@@ -28,7 +28,7 @@ impl Activity {
         self.queues.get(command.queue).and_then(|queue| queue.flush).is_some_and(|flush| flush.id >= command.call.id)
     }
 
-    pub fn entered(&mut self, order: &Order, call: &Brief) {
+    pub fn entered(&mut self, model: &Model, order: &Order, call: &Brief) {
         let at = Some(call.at);
         match &call.action {
             Action::Flush(queue) | Action::Finish(queue) | Action::Release { object: Object::Queue(queue), .. } => {
@@ -39,7 +39,10 @@ impl Activity {
                 events.iter().filter_map(command).for_each(|command| self.queues.entry(command.queue).flush = at);
             }
             Action::Enqueue(command) if call.status == 0 => match command.operation {
-                _ if command.blocking => self.queues.entry(command.queue).flush = at,
+                // The flushes from before a window are lost.
+                _ if command.blocking || model.is_before_window(call.at.id) => {
+                    self.queues.entry(command.queue).flush = at
+                }
                 Operation::Marker => {
                     self.queues.entry(command.queue).marker = Some((call.at, !command.waits_for_whole_queue()))
                 }

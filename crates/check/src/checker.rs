@@ -144,7 +144,13 @@ impl Checker {
         }
         let Self { order, activity, history, collector, rules, .. } = self;
         rules.step(&mut Context { model, order, activity, findings: collector }, history, step);
+        // The waits from before a window are lost, so whatever was free to run by then counts as waited for.
+        let is_settled =
+            matches!(step, Step::Entered(call) | Step::Returned(call) if model.is_before_window(call.at.id));
         while let Some(placed) = order.next_placed() {
+            if is_settled {
+                order.learn_point(&placed.point);
+            }
             let context = &mut Context { model, order, activity, findings: collector };
             match placed.command.parts() {
                 Some(parts) => parts.iter().for_each(|part| {
@@ -156,7 +162,7 @@ impl Checker {
     }
 
     fn enter(&mut self, model: &Model, call: &Brief) {
-        self.activity.entered(&self.order, call);
+        self.activity.entered(model, &self.order, call);
         match call.action {
             Action::Enqueue(ref command) if call.status == CL_SUCCESS => {
                 self.order.enqueue(model, command, &call.also_after)

@@ -40,6 +40,7 @@ pub struct Sighting {
     stacks: [Option<StackId>; 2],
     /// A call counts once for a finding, however many ways it breaks the rule.
     trigger: CallId,
+    other: Option<CallId>,
     certainty: Certainty,
     count: u64,
     mem: Option<MemId>,
@@ -55,6 +56,7 @@ impl Sighting {
             places,
             stacks: [call.stack, None],
             trigger: call.id,
+            other: None,
             certainty: Certainty::Certain,
             count: 1,
             mem: None,
@@ -84,6 +86,7 @@ impl Sighting {
 
     pub fn after(mut self, earlier: &Command) -> Self {
         (self.places.1, self.stacks[1]) = (Some(earlier.into()), earlier.call.stack);
+        self.other = Some(earlier.call.id);
         self.occurrence = Some(match self.occurrence {
             Some(occurrence) => Occurrence { earlier: Some(earlier.id), ..occurrence },
             None => Occurrence { command: earlier.id, earlier: None, mem: None },
@@ -107,6 +110,15 @@ impl Sighting {
 
     pub fn costing(self, stake_ns: Time) -> Self {
         Self { stake_ns: Some(stake_ns), ..self }
+    }
+
+    /// A prologue lacks most of what surrounded its calls, so it proves nothing but the state in which it leaves things.
+    fn is_before_window(&self, model: &Model) -> bool {
+        match self.rule {
+            Rule::Leak | Rule::NeverReady => false,
+            Rule::ApiError => model.is_in_prologue(),
+            _ => model.is_before_window(self.trigger) && self.other.is_none_or(|other| model.is_before_window(other)),
+        }
     }
 
     pub fn times(self, count: u64) -> Self {
@@ -146,7 +158,11 @@ pub struct Collector {
 
 impl Collector {
     pub fn add(&mut self, model: &Model, sighting: Sighting, describe: impl FnOnce() -> Wording) {
-        let Sighting { rule, places: (a, b), stacks, trigger, certainty, count, mem, occurrence, stake_ns } = sighting;
+        if sighting.is_before_window(model) {
+            return;
+        }
+        let Sighting { rule, places: (a, b), stacks, trigger, certainty, count, mem, occurrence, stake_ns, .. } =
+            sighting;
         // In a loop two commands race in both directions, and that is still one cause.
         let [later, earlier] = stacks.map(|stack| model.sites.path(stack).iter().rev().copied());
         let fork = later.zip(earlier).find(|(later, earlier)| later != earlier).unzip();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use clscope_model::{CallRef, Command, Event, Model, Object, Time};
+use clscope_model::{CallRef, Command, Event, Model, Object, Process, Time};
 use clscope_trace::Outcome;
 use rustc_hash::FxHashMap;
 
@@ -20,8 +20,12 @@ pub struct Postmortem {
 
 impl Postmortem {
     pub(crate) fn of(model: &Model, order: &Order, activity: &Activity) -> Option<Self> {
-        let is_abrupt =
-            |process| model.processes[process].exit_status.is_none() && model.processes[process].lost.is_none();
+        let is_abrupt = |process| {
+            matches!(model.processes[process], Process { exit_status: None, lost: None, outlasts_window: false, .. })
+        };
+        if model.window.is_some() && model.processes.iter().all(|(_, process)| process.outlasts_window) {
+            return None;
+        }
         let in_flight = model.calls_in_flight().filter(|call| is_abrupt(call.process));
         let calls_in_flight: Vec<_> = in_flight.map(|call| (call.at, model.now - call.at.entered)).collect();
         if calls_in_flight.is_empty() && !matches!(model.outcome, Some(Outcome::Signalled(_) | Outcome::Crashed(_))) {

@@ -9,6 +9,7 @@ use clscope_check::Rule;
 
 use crate::demo::DEMOS;
 use crate::output_name;
+use crate::window_flags::WindowFlags;
 
 const LINGER_S: u64 = 10;
 
@@ -105,11 +106,21 @@ pub struct RecordFlags {
     /// How long a child that outlives the program has to start using OpenCL
     #[arg(long, value_name = "SECONDS", default_value_t = LINGER_S)]
     pub linger: u64,
+    #[command(flatten)]
+    pub window: WindowFlags,
 }
 
 impl RecordFlags {
     pub fn to(output: Option<PathBuf>) -> Self {
-        Self { output, timing: Timing::All, no_timing: false, check_host: false, serialize: false, linger: LINGER_S }
+        Self {
+            output,
+            timing: Timing::All,
+            no_timing: false,
+            check_host: false,
+            serialize: false,
+            linger: LINGER_S,
+            window: WindowFlags::default(),
+        }
     }
 }
 
@@ -135,7 +146,7 @@ pub struct ViewArgs {
 #[derive(Args)]
 pub struct CheckArgs {
     /// Traces or spools, which are read as one; - is the standard input
-    #[arg(value_name = "TRACE", required_unless_present = "command_line", conflicts_with_all = ["command_line", "output", "timing", "no_timing", "check_host", "serialize", "linger"])]
+    #[arg(value_name = "TRACE", required_unless_present = "command_line", conflicts_with_all = ["command_line", "output", "timing", "no_timing", "check_host", "serialize", "linger", "WindowFlags"])]
     pub traces: Vec<PathBuf>,
     #[arg(long, value_enum, default_value_t = CheckFormat::Text)]
     pub format: CheckFormat,

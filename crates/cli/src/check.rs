@@ -13,11 +13,12 @@ use clscope_trace::Outcome;
 use clscope_trace::file::OpenError;
 
 use crate::args::{CheckArgs, CheckFormat};
-use crate::inspect::{fold, warn};
+use crate::inspect::{fold, note_window, warn};
 use crate::record::Job;
 use crate::{print, say};
 
 const NO_CALLS: &str = "the program made no OpenCL call that clscope could see";
+const NO_CALLS_IN_WINDOW: &str = "no OpenCL call began in the window";
 
 pub fn check(args: &CheckArgs) -> Result<i32> {
     let suppressions = args.suppress.as_deref().map(read_suppressions).transpose()?.unwrap_or_default();
@@ -81,13 +82,15 @@ pub fn judge_beside<O: Observer>(
     let (hidden, findings): (Vec<_>, _) =
         checker.findings(&model).into_iter().partition(|finding| suppressions.hides(&model, finding));
     let mut caveats = [model.caveats(), checker.caveats(&model)].concat();
-    caveats.extend((summary.api_calls == 0 && model.is_complete()).then(|| NO_CALLS.to_owned()));
+    let no_calls = if model.window.is_some() { NO_CALLS_IN_WINDOW } else { NO_CALLS };
+    caveats.extend((summary.api_calls == 0 && model.is_complete()).then(|| no_calls.to_owned()));
     let postmortem = checker.postmortem(&model);
     (Verdict { model, findings, suppressed: hidden.len(), caveats, postmortem }, summary)
 }
 
 pub fn report(verdict: &Verdict, format: CheckFormat) -> Result<()> {
     warn(&verdict.caveats);
+    note_window(&verdict.model);
     let base = env::current_dir().unwrap_or_default();
     let colours = anstream::AutoStream::choice(&std::io::stdout());
     print(|out| match format {

@@ -30,6 +30,10 @@ pub fn warn(caveats: &[String]) {
     caveats.iter().for_each(|caveat| say(format_args!("warning: {caveat}")));
 }
 
+pub fn note_window(model: &Model) {
+    model.window_note().inspect(|note| say(format_args!("note: {note}")));
+}
+
 pub fn stats(args: &InspectArgs) -> Result<()> {
     let (mut summary, mut timeline, mut analyst) = (Summary::default(), Timeline::default(), Analyst::default());
     let model =
@@ -37,6 +41,7 @@ pub fn stats(args: &InspectArgs) -> Result<()> {
     timeline.settle();
     analyst.finish(&model);
     warn(&model.caveats());
+    note_window(&model);
     let stats = Stats::new(&model, &summary, &timeline, &analyst);
     print(|out| if args.format == Format::Json { stats.write_json(out) } else { stats.write_text(out) })
 }

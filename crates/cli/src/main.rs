@@ -20,6 +20,7 @@ mod window;
 #[cfg(not(feature = "viewer"))]
 #[path = "no_window.rs"]
 mod window;
+mod window_flags;
 
 use std::io::{self, BufWriter, Write};
 

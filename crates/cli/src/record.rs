@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use clscope_capture::{Output, Recording, Settings, Source, write_shim};
+use clscope_capture::{Output, Recording, Settings, Source, Window, write_shim};
 use clscope_check::Suppressions;
 use clscope_model::Model;
 use clscope_model::text::counted;
@@ -18,7 +18,7 @@ use tempfile::TempDir;
 
 use crate::args::{RecordArgs, RecordFlags, Timing};
 use crate::check::judge;
-use crate::inspect::warn;
+use crate::inspect::{note_window, warn};
 use crate::{print, say, shell, silence};
 
 /// Empty on a system for which there is none.
@@ -32,6 +32,7 @@ pub struct Job {
     pub command_line: Vec<OsString>,
     pub output: PathBuf,
     pub plan: Plan,
+    window: Window,
     linger: Duration,
     /// Holds a trace that nobody asked to keep.
     temporary: Option<TempDir>,
@@ -51,6 +52,7 @@ impl Job {
             command_line,
             output,
             plan: Plan { timing, check_host, serialize, holds: None },
+            window: flags.window.window(),
             linger: Duration::from_secs(flags.linger),
             temporary: None,
         }
@@ -68,6 +70,10 @@ impl Job {
     }
 
     pub fn start(&self, stdout_to_stderr: bool, live: Option<Sender<Result<Block, Damage>>>) -> Result<Recording> {
+        ensure!(
+            self.window.keep_last_bytes.is_none() || !Output::is_stream(&self.output),
+            "--keep-last takes old records back out of the trace, so -o must name an ordinary file"
+        );
         refuse_terminal(&self.output)?;
         let program = self.command_line.first().and_then(|program| Path::new(program).canonicalize().ok());
         ensure!(
@@ -79,6 +85,7 @@ impl Job {
             command_line,
             output,
             plan: self.plan.clone(),
+            window: self.window,
             linger: self.linger,
             stdout_to_stderr,
             shim: shim_bytes()?,
@@ -95,6 +102,7 @@ impl Job {
     /// Gives the likely cause, if the program got no work to a device.
     pub fn explain_silence(&self, model: &Model) {
         if model.contexts.is_empty()
+            && model.window.is_none()
             && let Some(program) = self.command_line.first()
             && let Some(cause) = Source::open(&self.output).ok().and_then(|trace| silence::likely_cause(program, trace))
         {
@@ -111,6 +119,7 @@ impl Job {
         }
         let (verdict, summary) = judge(source, &Suppressions::default());
         warn(&verdict.caveats);
+        note_window(&verdict.model);
         self.explain_silence(&verdict.model);
         let has_more = !verdict.findings.is_empty() || verdict.postmortem.is_some();
         let next = if has_more { format!("; see `clscope check {path}`") } else { String::new() };

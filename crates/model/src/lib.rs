@@ -20,6 +20,7 @@ mod sites;
 mod summary;
 pub mod text;
 pub mod timeline;
+mod window;
 
 pub use arguments::{flags, status_name};
 pub use call::{Action, Args, Call, CallRef, StaleHandle};
@@ -36,6 +37,7 @@ pub use objects::*;
 pub use sample::Sample;
 pub use sites::{Site, Sites};
 pub use summary::{KernelTotals, Summary};
+pub use window::Window;
 
 /// Nanoseconds since the trace began, on the host's clock.
 pub type Time = i64;

@@ -72,6 +72,8 @@ pub struct Model {
     pub damage: Option<String>,
     /// Where several traces are read as one: the names of those that end early, with the reasons.
     pub(crate) short_parts: Vec<(String, String)>,
+    /// `None` for a whole run.
+    pub window: Option<Window>,
     pub processes: Table<ProcessId, Process>,
     pub threads: Table<ThreadId, Thread>,
     pub devices: Table<DeviceId, Device>,
@@ -126,10 +128,13 @@ impl Model {
         self.gaps().is_empty()
     }
 
-    /// Whether the trace has all that the process did, so that what is not in it never happened.
+    /// Whether the trace follows the process to its end, so that what is still undone there was never done.
     pub fn has_all_of(&self, process: ProcessId) -> bool {
-        let Process { lost, part, .. } = &self.processes[process];
-        self.outcome.is_some() && lost.is_none() && self.short_parts.iter().all(|(name, _)| Some(name) != part.as_ref())
+        let Process { lost, part, outlasts_window, .. } = &self.processes[process];
+        self.outcome.is_some()
+            && !outlasts_window
+            && lost.is_none()
+            && self.short_parts.iter().all(|(name, _)| Some(name) != part.as_ref())
     }
 
     /// The calls that have not returned, outermost first for each thread.

@@ -26,6 +26,8 @@ pub struct Process {
     pub exit_status: Option<i32>,
     /// Why its recording stopped early.
     pub lost: Option<String>,
+    /// The trace is a window that closed, so what it did later is not known.
+    pub outlasts_window: bool,
     /// The name of its trace, where several are read as one.
     pub part: Option<String>,
     /// Extension functions through which it can make objects or commands that are not recorded.

@@ -68,12 +68,12 @@ impl KernelTotals {
 }
 
 impl Observer for Summary {
-    fn entered(&mut self, _: &Model, call: &Call) {
-        self.api_calls += u64::from(call.at.api.role() != Role::Callback);
+    fn entered(&mut self, model: &Model, call: &Call) {
+        self.api_calls += u64::from(call.at.api.role() != Role::Callback && !model.is_before_window(call.at.id));
     }
 
     fn returned(&mut self, model: &Model, call: &Call) {
-        if call.command_id.is_none() || call.failed() {
+        if call.command_id.is_none() || call.failed() || model.is_before_window(call.at.id) {
             return;
         }
         self.commands += 1;

@@ -7,11 +7,13 @@ use clscope_model::{CallRef, FunctionId, Line, Model, SiteId};
 use clscope_trace::Api;
 use serde::Serialize;
 
+use crate::window::Window;
 use crate::{Verdict, write_json};
 
 #[derive(Serialize, Default)]
 struct Report<'a> {
     complete: bool,
+    window: Option<Window>,
     findings: Vec<Finding<'a>>,
     suppressed: usize,
     caveats: Vec<&'a str>,
@@ -134,7 +136,12 @@ impl<'a> Finding<'a> {
 
 pub fn write(out: &mut impl Write, verdict: &Verdict) -> io::Result<()> {
     let Verdict { model, findings, suppressed, caveats, postmortem } = verdict;
-    let mut report = Report { complete: model.is_complete(), suppressed: *suppressed, ..Report::default() };
+    let mut report = Report {
+        complete: model.is_complete(),
+        window: Window::of(model),
+        suppressed: *suppressed,
+        ..Report::default()
+    };
     report.caveats.extend(caveats.iter().map(String::as_str));
     report.findings.extend(findings.iter().map(|finding| Finding::of(model, finding)));
     if let Some(postmortem) = postmortem {

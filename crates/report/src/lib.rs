@@ -11,6 +11,7 @@ pub mod json;
 pub mod sarif;
 pub mod stats;
 pub mod text;
+mod window;
 
 use clscope_check::{Finding, Postmortem, Severity};
 use clscope_model::Model;

@@ -3,7 +3,7 @@
 use clscope_model::*;
 
 use crate::estimate::Simulation;
-use crate::graph::Graph;
+use crate::graph::{Graph, Reach};
 use crate::ledger::Ledger;
 use crate::needs::{Need, Needs};
 use crate::stalls::Stalls;
@@ -22,6 +22,8 @@ pub struct Analyst {
     ledgers: Table<DeviceId, Ledger>,
     hosts: Table<ProcessId, HostState>,
     first_enqueue: Option<Time>,
+    /// In a window: whether a wait has covered what a queue was given before it.
+    is_caught_up: Table<QueueId, bool>,
     revision: u64,
 }
 
@@ -77,10 +79,14 @@ impl Analyst {
     /// No more of the trace will come.
     pub fn finish(&mut self, model: &Model) {
         self.advance(model, true);
+        // What needs a queue's last wait may come after the window.
+        let cut_short = model.queues.iter().filter(|(_, queue)| model.processes[queue.process].outlasts_window);
+        self.keep_waits(cut_short.map(|(id, _)| id));
         for (id, _) in model.devices.iter().take(self.ledgers.len()) {
             let in_flight = model.calls_in_flight().filter(|call| call.process == model.devices[id].process);
             let stuck = in_flight.map(|call| Made { call: call.at, returned: model.now }).next();
             let ledger = &mut self.ledgers[id];
+            model.window.iter().for_each(|window| ledger.doubt_until(window.backlog_until));
             if let Some(Made { call, returned }) = self.hosts[model.devices[id].process].call.or(stuck) {
                 ledger.sweep(returned, Host::Call(call.api, call.site));
             }
@@ -183,6 +189,7 @@ impl Analyst {
         let host = self.hosts.entry(model.threads[call.thread].process);
         for &device in &host.devices {
             let ledger = &mut self.ledgers[device];
+            model.window.iter().for_each(|window| ledger.doubt_until(window.backlog_until));
             if let Some(long) = host.call {
                 ledger.sweep(long.returned.min(call.entered), Host::Call(long.call.api, long.call.site));
             }
@@ -212,6 +219,12 @@ impl Analyst {
         self.graph.add(model, life, simulated);
     }
 
+    /// Whether a wait is the first in the window for one of its queues, and so may be for commands from before it.
+    fn catch_up(&mut self, reach: &Reach) -> bool {
+        let queues = reach.prefix.ends.iter().map(|&(queue, _)| queue).chain(reach.last_queue);
+        queues.filter(|&queue| !std::mem::replace(self.is_caught_up.entry(queue), true)).count() > 0
+    }
+
     fn keep_waits(&mut self, queues: impl IntoIterator<Item = QueueId>) {
         for covered in queues.into_iter().filter_map(|queue| self.stalls.keep_wait(queue)) {
             self.needs.keep(&covered);
@@ -224,7 +237,14 @@ impl Analyst {
         let reach = self.graph.awaited(model, awaited);
         let device = reach.last_queue.map(|queue| model.queues[queue].device);
         let has_unseen_commands = model.processes[model.threads[made.call.thread].process].may_write_unseen();
-        let need = if has_unseen_commands { Need::Host } else { self.needs.of_wait(model, awaited, &reach.prefix) };
+        let may_cover_backlog = model.window.as_ref().is_some_and(Window::has_prologue)
+            && !model.is_before_window(made.call.id)
+            && self.catch_up(&reach);
+        let need = if has_unseen_commands || may_cover_backlog || model.is_before_window(made.call.id) {
+            Need::Host
+        } else {
+            self.needs.of_wait(model, awaited, &reach.prefix)
+        };
         match (need, device) {
             (Need::None, Some(device)) => self.stalls.dropped_wait(made, &reach, device, &self.ledgers[device]),
             (Need::None, None) => {}

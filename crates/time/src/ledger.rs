@@ -83,6 +83,12 @@ impl Ledger {
         }
     }
 
+    /// Commands that the trace lacks may have run until `end`.
+    pub fn doubt_until(&mut self, end: Time) {
+        let until = &mut self.until[State::Untimed as usize];
+        *until = end.max(*until);
+    }
+
     pub fn sweep(&mut self, to: Time, host: Host) {
         while self.at < to {
             let at = self.at;

@@ -111,6 +111,22 @@ pub enum Body<'a> {
     /// Capture replaces it with [`Body::Stack`].
     Script(Box<Script>),
     Note(Box<Note>),
+    Window(Edge),
+}
+
+/// What makes a trace a window on a longer run.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Edge {
+    /// The records from here until the window opens are those from before it that still matter. They all have its time.
+    Prologue,
+    /// In a prologue: the program holds this many references to an object besides the first.
+    Retained { id: u64, count: u64 },
+    /// The prologue ends, this long after the run began.
+    Opened { after_ns: u64 },
+    /// The prologue ends, and so did the run, before the window was to open.
+    Missed { after_ns: u64 },
+    /// What this process did from here on was not asked for. The last of these has process 0.
+    Closed,
 }
 
 impl<'a> Body<'a> {

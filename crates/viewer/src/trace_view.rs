@@ -64,6 +64,9 @@ impl TraceView {
             }
             let commands = names::counted(trace.timeline.statistics.commands, "command");
             ui.weak(format!("{commands} in {}", text::duration(trace.model.now)));
+            if let Some(note) = trace.model.window_note() {
+                ui.weak(format!("({note})"));
+            }
             ui.add(Label::new(RichText::new(&self.title).strong()).truncate());
         });
     }

@@ -64,7 +64,10 @@ impl Detector for SharedKernelArgs {
         if let Some(kernel) = unsafe_use(call) {
             self.kernels.entry(kernel).in_flight.retain(|other| other.id != call.at.id);
         }
-        if let Action::SetArgument { kernel, index } = call.action {
+        // The launch that such an argument was meant for may have come before the window too.
+        if let Action::SetArgument { kernel, index } = call.action
+            && !context.model.is_before_window(call.at.id)
+        {
             let intents = &mut self.kernels.entry(kernel).intents;
             intents.retain(|intent| (intent.index, intent.set.thread) != (index, call.at.thread));
             intents

@@ -1,7 +1,6 @@
 //! A transfer or a kernel reads an object that nothing wrote.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use clscope_model::{Access, Action, Assurance, CommandId, MemId, MemKind, Mode, Operation, Table};
 use clscope_trace::cl::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR, CL_SUCCESS};
@@ -10,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::*;
 use crate::collector::Place;
 use crate::history::Side;
+use crate::order::Point;
 use crate::sequencer::Brief;
 use crate::{Rule, words};
 
@@ -24,24 +24,25 @@ pub struct UninitializedRead {
     /// By root.
     written: Table<MemId, Vec<Written>>,
     /// The first such read of each object by each kernel or from each site, and how many there were.
-    reads: FxHashMap<(Place, MemId), (Side, u64)>,
+    reads: FxHashMap<(Place, MemId), (Side, u64, Point)>,
 }
 
 impl UninitializedRead {
-    fn note_read(&mut self, context: &mut Context<'_>, command: &Arc<Command>, access: Access) {
+    fn note_read(&mut self, context: &mut Context<'_>, Placed { command, point }: &Placed, access: Access) {
         let model = context.model;
         let Some(mem) = access.target.mem().map(|mem| &model.mems[mem]) else { return };
         let (root, extent) = (&model.mems[mem.root], mem.extent().span());
         // The host can write SVM with no call, and a kernel can reach it through a pointer stored in other memory.
         let may_be_filled = root.flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) != 0
             || root.external
+            || root.life.created.is_some_and(|call| model.is_before_window(call.id))
             || root.kind == MemKind::Svm;
         let is_written =
             self.written.entry(mem.root).iter().any(|(bytes, writer)| {
                 *writer != Some(command.id) && bytes.start < extent.end && extent.start < bytes.end
             });
         if !may_be_filled && !is_written && !model.processes[mem.process].may_write_unseen() {
-            let first = || (Side { command: command.clone(), access }, 0);
+            let first = || (Side { command: command.clone(), access }, 0, point.clone());
             self.reads.entry((Place::of_work(command), mem.root)).or_insert_with(first).1 += 1;
             context.findings.revision += 1;
         }
@@ -82,13 +83,13 @@ impl Detector for UninitializedRead {
         }
     }
 
-    fn placed(&mut self, context: &mut Context<'_>, _: &mut History, Placed { command, .. }: &Placed) {
+    fn placed(&mut self, context: &mut Context<'_>, _: &mut History, placed @ Placed { command, .. }: &Placed) {
         let model = context.model;
         let root = |access: &Access| access.target.mem().map(|mem| model.mems[mem].root);
         if let (Operation::Transfer { .. }, Some(&access)) = (&command.operation, command.accesses.first())
             && !access.mode.writes()
         {
-            self.note_read(context, command, access);
+            self.note_read(context, placed, access);
         }
         let footprint = command.launch().and_then(|launch| launch.footprint.as_ref());
         for first in footprint.iter().flat_map(|footprint| &footprint.first_reads) {
@@ -102,7 +103,7 @@ impl Detector for UninitializedRead {
                 let assurance = if first.is_sure { read.assurance.max(Assurance::Some) } else { Assurance::Maybe };
                 self.note_read(
                     context,
-                    command,
+                    placed,
                     Access { mode: Mode::Read, line: Some(first.line), assurance, ..*read },
                 );
             }
@@ -119,9 +120,13 @@ impl Detector for UninitializedRead {
             .filter(|((_, root), _)| !context.findings.has_race_on(*root))
             .map(|(_, read)| read)
             .collect();
-        reads.sort_by_key(|(side, _)| side.command.id);
-        reads.retain(|(side, _)| failure.is_none_or(|failure| side.command.call.id < failure));
-        for (side, count) in reads {
+        reads.sort_by_key(|(side, ..)| side.command.id);
+        reads.retain(|(side, ..)| failure.is_none_or(|failure| side.command.call.id < failure));
+        // A write that races with the read may come after the window, unless the read had ended by then.
+        reads.retain(|(side, _, point)| {
+            !model.processes[context.process_of(&side.command)].outlasts_window || context.order.is_waited(point)
+        });
+        for (side, count, _) in reads {
             let sighting = Sighting::at_command(Rule::UninitializedRead, &side.command).on(side.access.target.mem());
             let is_sure = side.access.assurance > Assurance::Maybe;
             context.report(sighting.times(*count).certain_if(is_sure), || Wording {

@@ -2,9 +2,11 @@
 #![cfg(target_os = "linux")]
 
 mod builds;
+mod capture_windows;
 mod cases;
 mod check;
 mod confirm;
+mod cuts;
 mod demos;
 mod diff;
 mod doctor;

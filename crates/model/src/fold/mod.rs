@@ -10,6 +10,7 @@ mod notes;
 mod programs;
 mod recipe;
 mod semaphores;
+mod window;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -103,6 +104,7 @@ impl Model {
                 }
             }
             Body::Note(note) => self.note(origin, note, observer),
+            Body::Window(edge) => self.pass_edge(origin, *edge),
             Body::Tick => observer.ticked(self),
             Body::Start(start) => self.command_line = start.command_line.iter().map(|word| printable(word)).collect(),
             Body::End(outcome) => self.outcome = Some(*outcome),
@@ -343,7 +345,15 @@ impl Model {
     }
 
     fn complete(&mut self, process: ProcessId, times: Times, observer: &mut impl Observer) {
-        let Some((command, returned)) = self.state.events.timed_command(process, times.command) else { return };
+        let Some((command, returned)) = self.state.events.timed_command(process, times.command) else {
+            return self.note_backlog();
+        };
+        // The time of its enqueue is lost, and the clocks are matched by that.
+        if self.is_before_window(command.call.id) {
+            self.note_backlog();
+            observer.progressed(self, &command, Progress::Status(CL_COMPLETE));
+            return self.state.events.stop_timing(Event::Command(command.id), observer);
+        }
         let device = self.queues[command.queue].device;
         if clock_sync::are_placeholders(times.stamps) {
             self.devices[device].has_false_times = true;

@@ -55,10 +55,13 @@ impl Observer for Timeline {
         if api >= durations.len() {
             durations.resize_with(api + 1, Durations::default);
         }
-        durations[api].add(call.at.id.0, span.duration() as u64);
+        let is_counted = !model.is_before_window(call.at.id);
+        if is_counted {
+            durations[api].add(call.at.id.0, span.duration() as u64);
+        }
 
         if call.failed() {
-            return call.command_id.into_iter().for_each(|id| self.reject(id));
+            return call.command_id.into_iter().for_each(|id| self.reject(id, is_counted));
         }
         match &call.action {
             Action::Enqueue(command) => {
@@ -123,8 +126,10 @@ impl Timeline {
         let (entry, queue) = (&self.shapes.entries[shape], self.tracks.queues.entry(command.queue));
         self.commands.accept(command, queue.commands.len(), shape, values);
         self.dependencies.add_wait_list(command);
-        self.statistics.groups[entry.group].count += 1;
-        self.statistics.commands += 1;
+        let count = u64::from(!model.is_before_window(command.call.id));
+        self.statistics.groups[entry.group].count += count;
+        self.statistics.commands += count;
+        queue.before_window += 1 - count;
 
         if let Work::Synchronize { is_barrier: true, .. } = entry.shape.work {
             queue.barriers.push(queue.commands.len() as i64);
@@ -152,11 +157,11 @@ impl Timeline {
     }
 
     /// A blocking enqueue is taken as a command from its entry, so that a hang shows it.
-    fn reject(&mut self, id: CommandId) {
+    fn reject(&mut self, id: CommandId, is_counted: bool) {
         if self.commands.exists(id) {
             remove(&mut self.tracks.queues[self.commands.queue(id)].unfinished, id);
-            self.statistics.groups[self.shapes.entries[self.commands.shape(id)].group].count -= 1;
-            self.statistics.commands -= 1;
+            self.statistics.groups[self.shapes.entries[self.commands.shape(id)].group].count -= u64::from(is_counted);
+            self.statistics.commands -= u64::from(is_counted);
             self.commands.reject(id);
         }
     }

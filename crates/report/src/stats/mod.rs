@@ -12,11 +12,13 @@ use clscope_model::{Model, Summary, Time, text};
 use clscope_time::Analyst;
 use serde::Serialize;
 
+use crate::window::Window;
 use crate::write_json;
 
 #[derive(Serialize)]
 pub struct Stats<'a> {
     complete: bool,
+    window: Option<Window>,
     /// False where clscope added waits of its own.
     own_times: bool,
     /// Only some commands were timed.
@@ -50,6 +52,7 @@ impl<'a> Stats<'a> {
         devices.dedup();
         Self {
             complete: model.is_complete(),
+            window: Window::of(model),
             own_times: model.altered_times().is_none(),
             sampled: model.is_sampled(),
             duration_ns: model.now,

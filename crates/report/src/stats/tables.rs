@@ -69,9 +69,13 @@ impl<'a> Tables<'a> {
         transfers.retain(|transfer| transfer.commands > 0);
         transfers.sort_by_key(|transfer| Reverse(transfer.total_ns));
 
-        let queues =
-            timeline.tracks.queues.iter().filter(|(_, track)| !track.commands.is_empty()).map(|(id, track)| {
-                let (queue, commands) = (&model.queues[id], track.commands.len() as u64);
+        let queues = timeline
+            .tracks
+            .queues
+            .iter()
+            .filter(|(_, track)| track.commands.len() as u64 > track.before_window)
+            .map(|(id, track)| {
+                let (queue, commands) = (&model.queues[id], track.commands.len() as u64 - track.before_window);
                 let busy_ns = track.running.totals(timeline.spans(Measure::Running), Span::new(0, model.now)).busy_ns;
                 let total_ns =
                     (model.clock_uncertainty_ns(queue.device) > 0 && !model.is_sampled()).then_some(busy_ns as u64);
