@@ -115,8 +115,7 @@ impl Sighting {
     /// A prologue lacks most of what surrounded its calls, so it proves nothing but the state in which it leaves things.
     fn is_before_window(&self, model: &Model) -> bool {
         match self.rule {
-            Rule::Leak | Rule::NeverReady => false,
-            Rule::ApiError => model.is_in_prologue(),
+            Rule::Leak | Rule::NeverReady | Rule::ApiError => false,
             _ => model.is_before_window(self.trigger) && self.other.is_none_or(|other| model.is_before_window(other)),
         }
     }

@@ -47,7 +47,19 @@ fn is_probe(call: &Call) -> bool {
             && matches!(call.status, CL_DEVICE_NOT_FOUND | CL_DEVICE_NOT_AVAILABLE | CL_INVALID_PLATFORM))
 }
 
+/// A failure from before a window may have been made good since, so it counts only once more follows from it.
+fn weight(model: &Model) -> u64 {
+    (!model.is_in_prologue()).into()
+}
+
 impl ApiError {
+    /// How many of a cause's failures a retry may have made good after the window had closed.
+    fn undecided(&self, model: &Model, index: usize) -> u64 {
+        let is_cut_short = |thread| model.processes[model.threads[thread].process].outlasts_window;
+        let open = self.retryable.iter().filter(|&(thread, _)| is_cut_short(thread)).flat_map(|(_, open)| open);
+        open.filter(|(_, cause)| *cause == index && self.causes[index].consequence_count == 0).count() as u64
+    }
+
     fn add_cause(
         &mut self,
         place: Place,
@@ -111,7 +123,7 @@ impl ApiError {
             }
             None => {
                 let place = call.command().map_or((&call.at).into(), |command| Place::from(&**command));
-                let index = self.add_cause(place, call.status, 1, || describe(model, call));
+                let index = self.add_cause(place, call.status, weight(model), || describe(model, call));
                 if call.is_blocking() && is_from_device(call.status) {
                     self.fatal.insert(call.process, index);
                 }
@@ -201,7 +213,7 @@ impl Detector for ApiError {
             Some(index) if self.causes[index].site.command.is_none() => {}
             Some(index) => self.add_consequence(index, command.call, status),
             None => {
-                let index = self.add_cause(command.into(), status, 1, || {
+                let index = self.add_cause(command.into(), status, weight(model), || {
                     let message =
                         format!("{} failed on the device with {}", words::name(model, command), status_name(status));
                     (words::command(command, "was enqueued, and failed later"), message, Vec::new())
@@ -221,7 +233,9 @@ impl Detector for ApiError {
     }
 
     fn conclude(&self, context: &mut Context<'_>, _: bool) {
-        for cause in self.causes.iter().filter(|cause| cause.count > 0) {
+        let model = context.model;
+        for (_, cause) in self.causes.iter().enumerate().filter(|(index, it)| it.count > self.undecided(model, *index))
+        {
             context.report(Sighting::at_call(Rule::ApiError, &cause.site.call).times(cause.count), || {
                 let mut notes = cause.notes.clone();
                 if cause.consequence_count > cause.consequences.len() as u64 {
