@@ -5,6 +5,9 @@ use std::rc::Rc;
 
 use clscope_trace::api::{Kind, MAX_PARAMS, Type};
 use clscope_trace::{Api, Body, Packed, RESULT_SLOT, Value};
+use smallvec::SmallVec;
+
+pub type Bytes = SmallVec<[u8; 64]>;
 
 /// A record's place among all that have been seen. A prologue keeps their order, and so its calls nest as they did.
 pub type Place = u64;
@@ -31,9 +34,10 @@ pub struct Call {
     pub thread: u32,
     pub entered: Place,
     pub stack: u32,
-    pub args: Vec<u8>,
+    /// Nearly all fit in place, so that most calls pass without an allocation.
+    pub args: Bytes,
     /// A build's.
-    pub inputs: Option<Kept>,
+    pub inputs: Option<Box<Kept>>,
     pub returned: Option<Returned>,
     /// The calls that had set up its kernel or its programs at the time. Later ones may have replaced them since.
     pub settings: Vec<Rc<Call>>,
@@ -47,7 +51,7 @@ pub struct Returned {
     pub status: i32,
     pub stack: u32,
     pub command: u64,
-    pub outputs: Vec<u8>,
+    pub outputs: Bytes,
 }
 
 impl Call {
@@ -82,7 +86,7 @@ impl Call {
         let exit = self.returned.as_ref().map(|&Returned { place, status, stack, command, ref outputs }| {
             Kept::new(place, self.thread, &Body::Return { status, stack, command, outputs: Packed::new(outputs) })
         });
-        let records = [Some(Kept::new(self.entered, self.thread, &entry)), self.inputs.clone(), exit];
+        let records = [Some(Kept::new(self.entered, self.thread, &entry)), self.inputs.as_deref().cloned(), exit];
         script.extend(records.into_iter().flatten().map(|record| ((record.place, 0), (process, record))));
         self.settings.iter().for_each(|setting| setting.write(process, script));
     }

@@ -4,7 +4,7 @@ use clscope_trace::file::{Block, BlockBuilder};
 use clscope_trace::{Api, Body, Edge, HostNs, Note, Origin, Record};
 use rustc_hash::FxHashMap;
 
-use super::call::{Call, Kept, Place, Returned, Script};
+use super::call::{Bytes, Call, Kept, Place, Returned, Script};
 use super::objects::Objects;
 use crate::convert::BLOCK_BYTES;
 
@@ -20,8 +20,6 @@ pub struct Prologue {
     /// With their processes: what is said once and holds from then on, such as devices, frames and stacks.
     lasting: Vec<(u32, Kept)>,
     processes: FxHashMap<u32, Process>,
-    /// The buffers of finished calls, for the next ones.
-    spare_buffers: Vec<Vec<u8>>,
 }
 
 #[derive(Default)]
@@ -37,25 +35,20 @@ impl Prologue {
         self.began.get_or_insert(time);
         (self.place, self.latest) = (self.place + 1, time);
         let place = self.place;
-        let mut copy = |bytes: &[u8]| {
-            let mut buffer = self.spare_buffers.pop().unwrap_or_default();
-            bytes.clone_into(&mut buffer);
-            buffer
-        };
         match *body {
             Body::Enter { api, stack, args } => {
                 let Some(api) = Api::from_number(api) else { return };
-                let (args, (inputs, returned, settings, allocations)) = (copy(args.bytes()), Default::default());
+                let (args, (inputs, returned, settings, allocations)) =
+                    (Bytes::from_slice(args.bytes()), Default::default());
                 let call = Call { api, thread, entered: place, stack, args, inputs, returned, settings, allocations };
                 self.processes.entry(process).or_default().in_flight.entry(thread).or_default().push(call);
             }
             Body::Return { status, stack, command, outputs } => {
                 let Process { in_flight, objects } = self.processes.entry(process).or_default();
                 let Some(mut call) = in_flight.get_mut(&thread).and_then(Vec::pop) else { return };
-                call.returned = Some(Returned { place, status, stack, command, outputs: copy(outputs.bytes()) });
+                call.returned =
+                    Some(Returned { place, status, stack, command, outputs: Bytes::from_slice(outputs.bytes()) });
                 objects.returned(&call);
-                self.spare_buffers
-                    .extend(call.returned.map(|returned| returned.outputs).into_iter().chain([call.args]));
                 if objects.is_due_for_sweep() {
                     objects.sweep(in_flight.values().flatten());
                 }
@@ -63,7 +56,7 @@ impl Prologue {
             Body::Inputs(_) => {
                 let calls = self.processes.entry(process).or_default().in_flight.entry(thread).or_default();
                 if let Some(build) = calls.last_mut() {
-                    build.inputs = Some(Kept::new(place, thread, body));
+                    build.inputs = Some(Box::new(Kept::new(place, thread, body)));
                 }
             }
             Body::Times(_) | Body::Tick | Body::Status { status: 0.., .. } | Body::Window(Edge::Prologue) => {}

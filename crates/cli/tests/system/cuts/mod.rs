@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use clscope_capture::{Cutter, Passed, Source};
 use clscope_check::{Checker, Evidence, Finding, Rule};
+use clscope_model::timeline::Timeline;
 use clscope_model::{Model, Summary, Time};
 use clscope_time::State;
 use clscope_trace::file::Block;
@@ -31,7 +32,13 @@ struct Checked {
 impl Checked {
     fn of(blocks: &[Block]) -> Self {
         let (mut model, mut checker, mut summary) = (Model::default(), Checker::default(), Summary::default());
-        blocks.iter().for_each(|block| model.fold_block(block, &mut (&mut checker, &mut summary)));
+        let mut timeline = Timeline::default();
+        let observers = &mut (&mut checker, &mut (&mut summary, &mut timeline));
+        blocks.iter().for_each(|block| model.fold_block(block, observers));
+        timeline.settle();
+        // The timeline counts a blocking call's command from its entry.
+        let blocked = model.calls_in_flight().filter(|it| it.command().is_some() && !model.is_before_window(it.at.id));
+        assert!(timeline.statistics.commands <= summary.commands + blocked.count() as u64);
         checker.finish(&model);
         Self { findings: checker.findings(&model), model, checker, summary }
     }
