@@ -28,8 +28,7 @@ fn finish_spool(bench: &Bench) {
 
 /// The race at the end of `long_run.c` has its lines, its kernel's bytes and its buffer's creation, and is all there is.
 fn assert_has_the_race(bench: &Bench) {
-    let mut findings = bench.findings();
-    findings.retain(|finding| finding["stake_ns"].is_null());
+    let findings = bench.findings();
     let source = std::fs::read_to_string(programs().join("long_run.c")).unwrap();
     let line = |mark| source.lines().position(|line| line.ends_with(mark)).unwrap() + 1;
     let [finding] = &findings[..] else { panic!("{findings:#?}") };

@@ -33,7 +33,7 @@ pub fn check_case(bench: &Bench, name: &str, left_out: &[&str]) {
         assert_eq!(traced.status, bare.status, "{name} {variant}: {}", traced.stderr);
 
         try_cuts_of(&format!("{name} {variant}"), &bench.path(TRACE), 4);
-        let findings = bench.findings();
+        let findings = bench.findings_and_advice();
         let words = || verdict.split(' ').filter(|word| *word != "clean");
         let required: BTreeSet<_> = words().filter(|word| !word.contains(['?', '!'])).collect();
         let optional: BTreeSet<_> = words().filter_map(|word| word.strip_suffix('?')).collect();
@@ -112,6 +112,6 @@ fn a_storm_of_commands_is_clean_counted_and_timed() {
             try_cuts_of(load, &bench.path(TRACE), 3);
         }
         // It finishes its queues now and then, and what that costs depends on the machine's load.
-        assert_eq!(bench.findings().iter().find(|finding| finding["rule"] != "needless-wait"), None, "{load}");
+        assert_eq!(bench.findings().first(), None, "{load}");
     }
 }

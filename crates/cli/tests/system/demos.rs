@@ -27,8 +27,8 @@ fn each_demo_has_one_finding_at_its_own_line_and_none_when_fixed() {
         let file = findings[0]["sites"][0]["file"].as_str().unwrap();
         assert!(file.ends_with(&format!("demo/{}.rs", name.replace('-', "_"))), "{report}");
 
-        let fixed = run(&mut bench.clscope(&format!("demo {name} --fixed"))).ok();
-        assert_eq!(fixed.stdout, "no findings\n");
+        let fixed = run(&mut bench.clscope(&format!("demo {name} --fixed -o {TRACE}"))).ok();
+        assert!(bench.findings().is_empty(), "{}", fixed.stdout);
         assert!([": 0 of", "read 42", "as 42"].iter().any(|words| fixed.stderr.contains(words)), "{}", fixed.stderr);
     }
 }
@@ -39,7 +39,7 @@ fn the_monte_carlo_demo_stalls_twice_on_oclgrind_and_its_fix_overlaps_the_two() 
     let demo =
         |flags| run(bench.clscope(&format!("demo monte-carlo {flags} -o {TRACE}")).env_remove("OCL_ICD_VENDORS")).ok();
     assert!(demo("").stderr.contains("Oclgrind"));
-    let mut rules: Vec<_> = bench.findings().iter().map(|finding| finding["rule"].to_string()).collect();
+    let mut rules: Vec<_> = bench.findings_and_advice().iter().map(|finding| finding["rule"].to_string()).collect();
     rules.sort();
     assert_eq!(rules, [r#""blocking-flush""#, r#""late-submit""#]);
     let unsubmitted = bench.stats()["accounts"][0]["idle_ns"]["not_submitted"].as_u64().unwrap();
@@ -47,7 +47,7 @@ fn the_monte_carlo_demo_stalls_twice_on_oclgrind_and_its_fix_overlaps_the_two() 
 
     demo("--fixed");
     // A thread that loses its core between two calls can hold a command for a while, but a flush never blocks it.
-    assert!(bench.findings().iter().all(|finding| finding["rule"] == "late-submit"));
+    assert!(bench.findings_and_advice().iter().all(|finding| finding["rule"] == "late-submit"));
     assert!(list(&bench.stats()["functions"]).iter().all(|function| function["api"] != "clFlush"));
 }
 

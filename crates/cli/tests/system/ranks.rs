@@ -26,7 +26,9 @@ fn findings(bench: &Bench, traces: &str) -> Vec<(String, u64)> {
         let places: String = list(&finding["sites"]).iter().map(place).collect();
         (format!("{}{places}", finding["rule"]), finding["count"].as_u64().unwrap())
     };
-    let mut findings: Vec<_> = list(&bench.json(&format!("check {traces}"))["findings"]).iter().map(describe).collect();
+    let report = bench.json(&format!("check {traces}"));
+    let untimed = list(&report["findings"]).iter().filter(|finding| finding["stake_ns"].is_null());
+    let mut findings: Vec<_> = untimed.map(describe).collect();
     findings.sort();
     findings
 }

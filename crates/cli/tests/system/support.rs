@@ -103,7 +103,12 @@ impl Bench {
         self.json(&format!("stats {TRACE}"))
     }
 
+    /// Without the advice on time, which a busy machine can earn for any program.
     pub fn findings(&self) -> Vec<Value> {
+        self.findings_and_advice().into_iter().filter(|finding| finding["stake_ns"].is_null()).collect()
+    }
+
+    pub fn findings_and_advice(&self) -> Vec<Value> {
         list(&self.json(&format!("check {TRACE}"))["findings"]).to_vec()
     }
 

@@ -43,3 +43,24 @@ fn a_run_on_a_gpu_reads_as_an_account() {
     let trace = programs().join("../../../../assets/sample.clscope");
     insta::assert_snapshot!(run(bench.clscope("stats").arg(trace)).ok().stdout);
 }
+
+#[test]
+fn sampled_times_leave_the_order_whole_and_are_marked_as_estimates() {
+    let bench = Bench::with("storm.c");
+    let [all, sampled] = ["all", "sampled"].map(|timing| {
+        run(&mut bench.clscope(&format!("record --timing {timing} -o {TRACE} -- ./app pingpong 3000"))).ok();
+        bench.stats()
+    });
+    assert!(all["commands"] == sampled["commands"] && all["api_calls"] == sampled["api_calls"], "{sampled}");
+    assert_eq!(all["commands_timed"], all["commands"]);
+    assert!((100..sum(["commands"], &all) / 10).contains(&sum(["commands_timed"], &sampled)), "{sampled}");
+    for (stats, is_sampled) in [(&all, false), (&sampled, true)] {
+        let marks = [&stats["sampled"], &stats["kernels"][0]["estimated"], &stats["transfers"][0]["estimated"]];
+        assert!(marks == [is_sampled; 3] && list(&stats["accounts"]).is_empty() == is_sampled, "{stats}");
+    }
+    let bytes = |stats: &Value| list(&stats["transfers"]).iter().map(|kind| sum(["bytes"], kind)).sum::<u64>();
+    assert_eq!(bytes(&sampled), bytes(&all));
+    let text = run(&mut bench.clscope(&format!("stats {TRACE}"))).ok().stdout;
+    assert!(text.lines().any(|line| line.ends_with("accumulate") && line.matches('~').count() == 2), "{text}");
+    assert_eq!(bench.findings_and_advice().first(), None);
+}

@@ -78,7 +78,8 @@ impl Run {
             Some(_) => Some("the program failed"),
         };
         let untimed = (!self.has_times()).then_some("no kernel or transfer has device times");
-        let all = self.verdict.caveats.iter().map(String::as_str).chain(failure).chain(untimed);
+        let sampled = self.verdict.model.is_sampled().then_some("times were sampled, so totals are of the sample");
+        let all = self.verdict.caveats.iter().map(String::as_str).chain(failure).chain(untimed).chain(sampled);
         all.map(|caveat| format!("{}: {caveat}", self.name))
     }
 }

@@ -47,6 +47,9 @@ impl Poller {
             idle_rounds += 1;
             for queue in timing.queues().iter().filter(|queue| queue.is_thread_safe() && queue.has_flushed_events()) {
                 idle_rounds = 0;
+                if queue.is_left_to_program() {
+                    continue;
+                }
                 self.is_in_driver.store(true, SeqCst);
                 if !self.is_stopped.load(SeqCst) {
                     queue.collect(thread, Caller::Poller, 0);

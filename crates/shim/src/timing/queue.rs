@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -24,6 +24,9 @@ const BATCH_BYTES: usize = 8 << 10;
 /// is inside the driver.
 const PATIENCE: Duration = Duration::from_secs(1);
 
+/// For so many of the poller's rounds after the program has waited, it is trusted to wait again.
+const TRUSTED_ROUNDS: u32 = 10;
+
 #[derive(Default)]
 pub struct Queue {
     /// The list that the program created it with, if the shim passed another.
@@ -33,6 +36,9 @@ pub struct Queue {
     samplers: OnceLock<Box<[Sampler]>>,
     /// Commands with lower ids have been flushed.
     flushed: AtomicU64,
+    trusted_rounds: AtomicU32,
+    /// The newest command at the poller's last round.
+    newest_seen: AtomicU64,
     is_being_collected: AtomicBool,
     has_mapped_svm: AtomicBool,
     is_in_order: AtomicBool,
@@ -91,6 +97,14 @@ impl Queue {
         lock(&self.pending).front().is_some_and(|event| event.is_flushed || event.command < self.flushed.load(Relaxed))
     }
 
+    /// Counts a round of the poller. A program that is busy enqueuing, and waits often, is best left to collect its own
+    /// times: the poller would only contend with it for the driver's locks.
+    pub fn is_left_to_program(&self) -> bool {
+        let newest = lock(&self.pending).back().map_or(0, |event| event.command);
+        let is_busy = self.newest_seen.swap(newest, Relaxed) != newest;
+        self.trusted_rounds.fetch_update(Relaxed, Relaxed, |rounds| rounds.checked_sub(1)).is_ok() && is_busy
+    }
+
     #[inline]
     pub fn push(&self, event: Pending) {
         let mut pending = lock(&self.pending);
@@ -113,6 +127,9 @@ impl Queue {
             return;
         }
         let _collecting = Restore::set(&thread.is_collecting, true);
+        if caller == Caller::Program {
+            self.trusted_rounds.store(TRUSTED_ROUNDS, Relaxed);
+        }
         let mut events = std::mem::take(&mut *lock(&self.pending));
         let flushed = self.flushed.load(Relaxed);
         // On an out-of-order queue the search goes on past unfinished commands, but not so far that a wait grows slow.

@@ -112,7 +112,8 @@ fn check(rig: &Rig) -> Result<()> {
     const COUNT: u64 = 200_000;
     let device = rig.device_name()?;
     rig.storm(Driver::Real, Way::Clscope(&[]), ("graph", COUNT, 1))?;
-    let bare = || anyhow::Ok(rig.storm(Driver::Real, Way::Bare, ("graph", COUNT, 1))?.ns_per_command * COUNT as f64 / 1e9);
+    let bare =
+        || anyhow::Ok(rig.storm(Driver::Real, Way::Bare, ("graph", COUNT, 1))?.ns_per_command * COUNT as f64 / 1e9);
     let check = || seconds(|| run(&mut rig.reading("check")));
     let times: Result<(Vec<_>, Vec<_>)> = (0..ROUNDS).map(|_| anyhow::Ok((bare()?, check()?))).collect();
     let [bare, check] = <[_; 2]>::from(times?).map(median);

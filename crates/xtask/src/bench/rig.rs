@@ -61,6 +61,7 @@ impl Rig {
             fs::write(folder.path().join("source.c"), source)?;
             run(Command::new("cc").args(["-O2", "-g", "-w", "source.c"]).args(flags.split(' ')).current_dir(&folder))?;
         }
+        fs::write(folder.path().join("null.icd"), folder.path().join("null.so").as_os_str().as_encoded_bytes())?;
         let has_peer = Command::new(PEER).arg("--help").output().is_ok();
         if !has_peer {
             println!("`{PEER}` is not on the PATH, so the peer's figures are NaN.");
@@ -82,7 +83,7 @@ impl Rig {
             Way::Peer => command.args(["-q", "-ccl", "-cdt", "--dump-dir"]).arg(here("peer")),
         };
         if driver == Driver::Null {
-            command.env("OCL_ICD_VENDORS", here("null.so")).env_remove("OCL_ICD_FILENAMES");
+            command.env("OCL_ICD_VENDORS", self.folder.path()).env_remove("OCL_ICD_FILENAMES");
         }
         command.args(program).current_dir(&self.folder);
         command

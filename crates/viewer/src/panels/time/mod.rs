@@ -58,6 +58,8 @@ fn why_no_times(trace: &Trace) -> String {
         "the program has enqueued nothing"
     } else if model.processes.iter().all(|(_, process)| !process.timing) {
         "this trace was recorded with --no-timing"
+    } else if model.is_sampled() {
+        "only a sample of them was taken"
     } else if model.devices.iter().any(|(_, device)| device.has_false_times) {
         "the driver gave placeholders in place of them"
     } else if trace.ended {
