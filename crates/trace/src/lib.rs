@@ -9,6 +9,7 @@ mod note;
 mod packed;
 mod record;
 pub mod spool;
+mod unpack;
 mod value;
 
 pub use api::Api;

@@ -5,6 +5,8 @@ use std::marker::PhantomData;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::unpack::Unpack;
+
 /// Encoded items of type `T`, one after another.
 pub struct Packed<'a, T> {
     bytes: &'a [u8],
@@ -21,18 +23,32 @@ impl<'a, T> Packed<'a, T> {
     }
 }
 
-impl<'a, T: Deserialize<'a>> Packed<'a, T> {
+impl<'a, T: Unpack<'a>> Packed<'a, T> {
     /// The items, up to the first that is malformed.
+    #[inline]
     pub fn iter(self) -> impl Iterator<Item = T> + Clone {
-        let mut rest = self.bytes;
-        std::iter::from_fn(move || {
-            if rest.is_empty() {
-                return None;
-            }
-            let (item, tail) = postcard::take_from_bytes(rest).ok()?;
-            rest = tail;
-            Some(item)
-        })
+        Items(self)
+    }
+}
+
+struct Items<'a, T>(Packed<'a, T>);
+
+impl<T> Clone for Items<'_, T> {
+    fn clone(&self) -> Self {
+        Self(self.0)
+    }
+}
+
+impl<'a, T: Unpack<'a>> Iterator for Items<'a, T> {
+    type Item = T;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<T> {
+        let item = T::take(&mut self.0.bytes);
+        if item.is_none() {
+            self.0.bytes = &[];
+        }
+        item
     }
 }
 

@@ -56,11 +56,13 @@ impl<'a> Value<'a> {
         if let Self::Handle(handle) = self { handle } else { Handle::Null }
     }
 
+    #[inline]
     pub fn ints(self) -> impl Iterator<Item = u64> + Clone + 'a {
         (if let Self::Ints(list) = self { list } else { Packed::new(&[]) }).iter()
     }
 
     /// The handles of a list, or the one handle.
+    #[inline]
     pub fn handles(self) -> impl Iterator<Item = Handle> + Clone + 'a {
         let one = if let Self::Handle(handle) = self { Some(handle) } else { None };
         (if let Self::Handles(list) = self { list } else { Packed::new(&[]) }).iter().chain(one)

@@ -192,6 +192,7 @@ impl Signature {
         self.params.iter().position(|param| param.name == name)
     }
 
+    #[inline]
     pub fn position_of(&self, ty: Type) -> Option<usize> {
         self.params.iter().position(|param| param.ty == ty)
     }
@@ -229,6 +230,7 @@ macro_rules! define_api {
 crate::entry_points!(define_api);
 
 impl Api {
+    #[inline]
     pub fn from_number(number: u16) -> Option<Self> {
         Self::ALL.get(usize::from(number)).copied()
     }

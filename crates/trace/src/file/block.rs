@@ -4,6 +4,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use super::Damage;
+use crate::unpack::Unpack;
 use crate::{Body, HostNs, Origin, Packed, PackedBuf, Record};
 
 /// The most that a block may hold, compressed or not.
@@ -56,13 +57,14 @@ impl Block {
         if lz4_flex::decompress_into(&self.0[HEADER_BYTES..], scratch).ok() != Some(scratch.len()) {
             return Err(Damage::Malformed);
         }
-        let (intervals, mut rest) =
-            postcard::take_from_bytes::<Packed<'_, u64>>(scratch).map_err(|_| Damage::Malformed)?;
+        let mut rest = scratch.as_slice();
+        let intervals = Packed::<u64>::take(&mut rest).ok_or(Damage::Malformed)?;
         let mut time: HostNs = 0;
         for interval in intervals.iter() {
-            let ((process, thread, body), tail) = postcard::take_from_bytes(rest).map_err(|_| Damage::Malformed)?;
-            rest = tail;
-            time = time.checked_add(interval).ok_or(Damage::Malformed)?;
+            let Some((process, thread)) = Unpack::take(&mut rest) else { return Err(Damage::Malformed) };
+            let Some(body) = Body::take(&mut rest) else { return Err(Damage::Malformed) };
+            let Some(later) = time.checked_add(interval) else { return Err(Damage::Malformed) };
+            time = later;
             visit(Record { origin: Origin { time, process, thread }, body });
         }
         if rest.is_empty() { Ok(()) } else { Err(Damage::Malformed) }
