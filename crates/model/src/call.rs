@@ -100,6 +100,30 @@ impl Action {
 }
 
 impl Call {
+    pub(crate) fn new(at: CallRef, process: ProcessId) -> Self {
+        let (returned, status, depth, within_event_callback, command_id, subject, action, stale, args, outputs) =
+            Default::default();
+        Self {
+            at,
+            process,
+            returned,
+            status,
+            depth,
+            within_event_callback,
+            command_id,
+            subject,
+            action,
+            stale,
+            args,
+            outputs,
+        }
+    }
+
+    /// One argument as the call was given it, which is cheaper than [`Self::args`].
+    pub fn given(&self, index: usize) -> Value<'_> {
+        Packed::new(&self.args).iter().nth(index).unwrap_or(Value::Int(0))
+    }
+
     pub fn failed(&self) -> bool {
         self.status < 0
     }
@@ -126,18 +150,30 @@ pub struct Args<'a> {
 
 impl<'a> Args<'a> {
     pub fn new(api: Api, entry: Packed<'a, Value<'a>>, outputs: Packed<'a, (u8, Value<'a>)>) -> Self {
-        let mut args = Self { api, values: [Value::Int(0); MAX_PARAMS], result: None };
-        for (slot, value) in args.values.iter_mut().zip(entry.iter()) {
+        let mut args = Self::empty(api);
+        args.read(entry, outputs);
+        args
+    }
+
+    /// With [`Self::read`] it is [`Self::new`] without the copy of the result, which counts when done for every record.
+    #[inline]
+    pub(crate) fn empty(api: Api) -> Self {
+        Self { api, values: [Value::Int(0); MAX_PARAMS], result: None }
+    }
+
+    pub(crate) fn read(&mut self, entry: Packed<'a, Value<'a>>, outputs: Packed<'a, (u8, Value<'a>)>) {
+        let mut entry = entry.iter();
+        for slot in &mut self.values {
+            let Some(value) = entry.next() else { break };
             *slot = value;
         }
         for (slot, value) in outputs.iter() {
             if slot == RESULT_SLOT {
-                args.result = Some(value);
-            } else if let Some(slot) = args.values.get_mut(usize::from(slot)) {
+                self.result = Some(value);
+            } else if let Some(slot) = self.values.get_mut(usize::from(slot)) {
                 *slot = value;
             }
         }
-        args
     }
 
     pub fn named(&self, name: &str) -> Option<Value<'a>> {

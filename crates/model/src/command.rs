@@ -13,7 +13,7 @@ pub struct Command {
     pub call: CallRef,
     pub queue: QueueId,
     pub blocking: bool,
-    pub wait_list: SmallVec<[Event; 2]>,
+    pub wait_list: SmallVec<[Event; 4]>,
     /// Its wait list also has events that come from no recorded call.
     pub waits_for_unseen: bool,
     pub operation: Operation,

@@ -114,14 +114,23 @@ impl<I: Id, T> Table<I, T> {
     }
 
     /// For a table that holds something about the items of another: grows to reach `id`.
+    #[inline]
     pub fn entry(&mut self, id: I) -> &mut T
     where
         T: Default,
     {
         if id.index() >= self.items.len() {
-            self.items.resize_with(id.index() + 1, T::default);
+            self.grow(id);
         }
         &mut self.items[id.index()]
+    }
+
+    #[cold]
+    fn grow(&mut self, id: I)
+    where
+        T: Default,
+    {
+        self.items.resize_with(id.index() + 1, T::default);
     }
 }
 

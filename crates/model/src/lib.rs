@@ -7,6 +7,7 @@ mod arguments;
 mod call;
 mod clock_sync;
 mod command;
+mod event_map;
 mod fold;
 mod footprint;
 mod function;
@@ -29,6 +30,7 @@ pub use clscope_access::{Assurance, Direction, Footprint, Line, Overrun, Region,
 pub use command::{
     Access, Argument, Command, Launch, Mapping, Mode, NdRange, Operation, Recorded, Replay, Target, command_type_name,
 };
+pub use event_map::EventMap;
 pub use function::Function;
 pub use ids::*;
 pub use model::{Model, Observer, Progress};

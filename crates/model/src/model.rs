@@ -139,7 +139,7 @@ impl Model {
 
     /// The calls that have not returned, outermost first for each thread.
     pub fn calls_in_flight(&self) -> impl Iterator<Item = &Call> {
-        self.state.calls.iter().flat_map(|(_, calls)| calls)
+        self.state.calls.iter().flat_map(|(_, calls)| calls).map(Box::as_ref)
     }
 
     /// `None` for a device, and for an event that has been forgotten.

@@ -13,10 +13,17 @@ const MAX_QUEUES: usize = 8;
 const MIN_HOLD_NS: Time = 100_000;
 
 /// A set of commands: on each of a few queues, all up to one.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Prefix {
-    pub ends: SmallVec<[(QueueId, CommandId); 3]>,
+    pub ends: SmallVec<[(QueueId, CommandId); 4]>,
     others: Others,
+}
+
+impl Clone for Prefix {
+    /// A derived one would copy the list an item at a time.
+    fn clone(&self) -> Self {
+        Self { ends: SmallVec::from_slice(&self.ends), others: self.others }
+    }
 }
 
 /// Where the set has commands that `ends` does not show.
@@ -109,7 +116,7 @@ impl Life<'_> {
 
 #[derive(Default)]
 pub struct Graph {
-    events: FxHashMap<Event, (QueueId, Reach)>,
+    events: EventMap<(QueueId, Reach)>,
     queues: Table<QueueId, Queue>,
 }
 
@@ -134,7 +141,7 @@ impl Graph {
         let latest_start = timing.map(|timing| timing.started).or(known_end).unwrap_or(model.now);
         let (mut other_queues_ended, mut user_events_set) = (0, None);
         for event in &command.wait_list {
-            if let Some((queue, reach)) = self.events.get(event) {
+            if let Some((queue, reach)) = self.events.get(*event) {
                 before.join(reach);
                 if *queue != command.queue {
                     other_queues_ended = reach.ended.min(latest_start).max(other_queues_ended);
@@ -210,7 +217,7 @@ impl Graph {
     pub fn of_events(&self, events: &[Event]) -> Reach {
         let mut all = Reach::default();
         for event in events {
-            match self.events.get(event) {
+            match self.events.get(*event) {
                 Some((_, reach)) => all.join(reach),
                 None => all.prefix.add_others(Others::Anywhere),
             }
@@ -219,6 +226,6 @@ impl Graph {
     }
 
     pub fn forget(&mut self, event: Event) {
-        self.events.remove(&event);
+        self.events.remove(event);
     }
 }

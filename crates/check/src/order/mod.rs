@@ -12,7 +12,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use clscope_model::{Action, CallRef, Command, Event, Model, Operation, QueueId, Table};
+use clscope_model::{Action, CallRef, Command, Event, EventMap, Model, Operation, QueueId, Table};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -23,7 +23,7 @@ pub use self::chains::{Point, Witness};
 pub struct Order {
     chains: Chains,
     queues: Table<QueueId, Queue>,
-    events: FxHashMap<Event, Rc<Node>>,
+    events: EventMap<Rc<Node>>,
     /// The commands that are not placed yet.
     held: FxHashMap<Event, Held>,
     /// The held commands that wait directly for each unplaced event.
@@ -51,7 +51,7 @@ pub struct Placed {
     pub point: Point,
 }
 
-type Nodes = SmallVec<[Rc<Node>; 4]>;
+type Nodes = SmallVec<[Rc<Node>; 8]>;
 
 struct Held {
     node: Rc<Node>,
@@ -84,11 +84,11 @@ impl Node {
 
 impl Order {
     pub fn node(&self, event: Event) -> Option<&Rc<Node>> {
-        self.events.get(&event)
+        self.events.get(event)
     }
 
     pub fn forget(&mut self, event: Event) {
-        self.events.remove(&event);
+        self.events.remove(event);
     }
 
     /// Adds a command, which follows `also_after` as well as its own wait list.
@@ -100,7 +100,7 @@ impl Order {
         let queue = self.queues.entry(command.queue);
         let is_in_order = model.queues[command.queue].is_in_order();
         let mut predecessors: Nodes = queue.gate.iter().cloned().collect();
-        let listed = command.wait_list.iter().chain(also_after).filter_map(|event| self.events.get(event));
+        let listed = command.wait_list.iter().chain(also_after).filter_map(|&event| self.events.get(event));
         predecessors.extend(listed.cloned());
         let mut ends = Vec::new();
         if !is_in_order && command.waits_for_whole_queue() {
@@ -133,9 +133,11 @@ impl Order {
     /// A signal that is awaited before it is enqueued holds its waiter as a user event does, until it has its place.
     fn add_signals(&mut self, command: &Rc<Node>, awaited: &[Event], sets: &[Event]) {
         for &event in awaited.iter().filter(|event| matches!(event, Event::User(_))) {
-            self.events.entry(event).or_insert_with(|| Node::new(event, command.call, None));
+            if self.events.get(event).is_none() {
+                self.events.insert(event, Node::new(event, command.call, None));
+            }
         }
-        for node in sets.iter().filter_map(|event| self.events.get(event)) {
+        for node in sets.iter().filter_map(|&event| self.events.get(event)) {
             let held = Held {
                 node: node.clone(),
                 predecessors: [command.clone()].into_iter().collect(),
@@ -153,8 +155,9 @@ impl Order {
         let last = self.queues.entry(command.queue).gate.as_ref().filter(|last| last.point().is_some());
         if let Some(last) =
             last.filter(|last| last.call.id > command.call.id && model.queues[command.queue].is_in_order())
+            && let Some(node) = self.events.get_mut(Event::Command(command.id))
         {
-            self.events.entry(Event::Command(command.id)).and_modify(|node| *node = last.clone());
+            *node = last.clone();
         }
     }
 
@@ -163,14 +166,14 @@ impl Order {
     }
 
     pub fn set_user_event(&mut self, event: Event, has_failed: bool) {
-        if let Some(node) = self.events.get(&event).filter(|node| node.point().is_none()).cloned() {
+        if let Some(node) = self.events.get(event).filter(|node| node.point().is_none()).cloned() {
             node.is_void.set(has_failed);
             self.place(Held { node, predecessors: Nodes::new(), ends: Vec::new(), unplaced: 0 });
         }
     }
 
     pub fn fail(&mut self, event: Event) {
-        self.events.get(&event).inspect(|node| node.is_void.set(true));
+        self.events.get(event).inspect(|node| node.is_void.set(true));
     }
 
     fn place(&mut self, Held { node, predecessors, ends, unplaced }: Held) {
@@ -221,7 +224,7 @@ impl Order {
 
     /// The host has learned that `event` has ended.
     pub fn learn(&mut self, event: Event, witness: Witness) {
-        let Some(node) = self.events.get(&event).cloned() else { return };
+        let Some(node) = self.events.get(event).cloned() else { return };
         // A held command can have ended only if it went into its queue before one that was enqueued at the same time.
         // Its place is then a guess, so it is not checked.
         if let Some(held) = self.held.remove(&node.event) {

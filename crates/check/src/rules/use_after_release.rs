@@ -19,7 +19,7 @@ impl Detector for UseAfterRelease {
     fn entered(&mut self, context: &mut Context<'_>, call: &Call) {
         check_handles(context, call);
         if matches!(call.at.api, Api::clEnqueueNDRangeKernel | Api::clEnqueueTask)
-            && let Some(Object::Kernel(kernel)) = context.model.resolve(call.process, call.args().values[1].handle())
+            && let Some(Object::Kernel(kernel)) = context.model.resolve(call.process, call.given(1).handle())
         {
             check_arguments(context, call, kernel);
         }

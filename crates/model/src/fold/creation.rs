@@ -200,6 +200,7 @@ impl Model {
         (address - start < self.mems[mem].size_bytes).then_some((mem, address - start))
     }
 
+    #[inline]
     pub(super) fn release(&mut self, object: Object, call: CallRef) -> Action {
         // The references to an object that came from an unrecorded function cannot be counted.
         let Some(life) = self.lifetime_mut(object).filter(|life| life.created.is_some()) else {
@@ -225,6 +226,7 @@ impl Model {
         }
     }
 
+    #[inline]
     pub(super) fn lifetime_mut(&mut self, object: Object) -> Option<&mut Lifetime> {
         Some(match object {
             Object::Device(_) => return None,

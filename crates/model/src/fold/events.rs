@@ -13,7 +13,7 @@ const RELEASED_KEPT: usize = 1 << 12;
 #[derive(Default)]
 pub(crate) struct Events {
     ids: FxHashMap<(ProcessId, u64), Event>,
-    entries: FxHashMap<Event, Entry>,
+    entries: EventMap<Entry>,
     released: VecDeque<Event>,
     user_event_count: u64,
 }
@@ -46,14 +46,17 @@ impl Events {
     /// A stand-in for a signal that is still to be enqueued. No handle names it, and it is kept until it is let go.
     pub fn add_signal(&mut self, process: ProcessId, semaphore: SemaphoreId) -> Event {
         let event = self.add_user_event((process, u64::MAX - self.user_event_count));
-        self.entries.entry(event).and_modify(|entry| (entry.keepers, entry.semaphore) = (1, Some(semaphore)));
+        if let Some(entry) = self.entries.get_mut(event) {
+            (entry.keepers, entry.semaphore) = (1, Some(semaphore));
+        }
         event
     }
 
     pub fn semaphore(&self, event: Event) -> Option<SemaphoreId> {
-        self.entries.get(&event)?.semaphore
+        self.entries.get(event)?.semaphore
     }
 
+    #[inline]
     fn add(
         &mut self,
         event: Event,
@@ -67,56 +70,65 @@ impl Events {
             .insert(event, Entry { key, life, command, timing, keepers: 0, semaphore: None, in_released: false });
     }
 
+    #[inline]
     pub fn resolve(&self, process: ProcessId, id: u64) -> Option<Event> {
         self.ids.get(&(process, id)).copied()
     }
 
     pub fn lifetime(&self, event: Event) -> Option<&Lifetime> {
-        self.entries.get(&event).map(|entry| &entry.life)
+        self.entries.get(event).map(|entry| &entry.life)
     }
 
+    #[inline]
     pub fn lifetime_mut(&mut self, event: Event) -> Option<&mut Lifetime> {
-        self.entries.get_mut(&event).map(|entry| &mut entry.life)
+        self.entries.get_mut(event).map(|entry| &mut entry.life)
     }
 
     pub fn command(&self, event: Event) -> Option<&Arc<Command>> {
-        self.entries.get(&event)?.command.as_ref()
+        self.entries.get(event)?.command.as_ref()
     }
 
     pub fn held(&self) -> impl Iterator<Item = (Event, &Lifetime)> {
-        self.entries.iter().map(|(event, entry)| (*event, &entry.life)).filter(|(_, life)| life.references > 0)
+        self.entries.iter().map(|(event, entry)| (event, &entry.life)).filter(|(_, life)| life.references > 0)
     }
 
     pub fn untimed(&self) -> impl Iterator<Item = &Arc<Command>> {
-        self.entries.values().filter(|entry| entry.timing.is_some()).filter_map(|entry| entry.command.as_ref())
+        self.entries.iter().filter(|(_, entry)| entry.timing.is_some()).filter_map(|(_, entry)| entry.command.as_ref())
     }
 
     pub fn awaits_times(&self, event: Event) -> bool {
-        self.entries.get(&event).is_some_and(|entry| entry.timing.is_some())
+        self.entries.get(event).is_some_and(|entry| entry.timing.is_some())
     }
 
     /// A command whose times are still to come, and when its enqueue returned.
-    pub fn timed_command(&self, process: ProcessId, id: u64) -> Option<(Arc<Command>, Time)> {
-        let entry = self.entries.get(&self.resolve(process, id)?)?;
-        entry.command.clone().zip(entry.timing)
+    #[inline]
+    pub fn timed_command(&self, process: ProcessId, id: u64) -> Option<(&Arc<Command>, Time)> {
+        let entry = self.entries.get(self.resolve(process, id)?)?;
+        entry.command.as_ref().zip(entry.timing)
     }
 
     pub fn stop_timing(&mut self, event: Event, observer: &mut impl Observer) {
-        self.entries.entry(event).and_modify(|entry| entry.timing = None);
+        if let Some(entry) = self.entries.get_mut(event) {
+            entry.timing = None;
+        }
         self.forget_if_done(event, observer);
     }
 
     pub fn keep(&mut self, event: Event) {
-        self.entries.entry(event).and_modify(|entry| entry.keepers = entry.keepers.saturating_add(1));
+        if let Some(entry) = self.entries.get_mut(event) {
+            entry.keepers = entry.keepers.saturating_add(1);
+        }
     }
 
     pub fn let_go(&mut self, event: Event, observer: &mut impl Observer) {
-        self.entries.entry(event).and_modify(|entry| entry.keepers = entry.keepers.saturating_sub(1));
+        if let Some(entry) = self.entries.get_mut(event) {
+            entry.keepers = entry.keepers.saturating_sub(1);
+        }
         self.forget_if_done(event, observer);
     }
 
     pub fn forget_if_done(&mut self, event: Event, observer: &mut impl Observer) {
-        let Some(entry) = self.entries.get_mut(&event).filter(|entry| entry.is_done() && !entry.in_released) else {
+        let Some(entry) = self.entries.get_mut(event).filter(|entry| entry.is_done() && !entry.in_released) else {
             return;
         };
         let mut oldest = Some(event);
@@ -125,19 +137,20 @@ impl Events {
             self.released.push_back(event);
             oldest = if self.released.len() > RELEASED_KEPT { self.released.pop_front() } else { None };
         }
-        let Some((event, entry)) = oldest.and_then(|event| Some((event, self.entries.get_mut(&event)?))) else {
+        let Some((event, entry)) = oldest.and_then(|event| Some((event, self.entries.get_mut(event)?))) else {
             return;
         };
         entry.in_released = false;
         if entry.is_done() {
             self.ids.remove(&entry.key);
-            self.entries.remove(&event);
+            self.entries.remove(event);
             observer.forgotten(event);
         }
     }
 }
 
 impl Entry {
+    #[inline]
     fn is_done(&self) -> bool {
         self.life.references == 0 && self.timing.is_none() && self.keepers == 0
     }

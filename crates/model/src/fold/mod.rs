@@ -30,20 +30,25 @@ use crate::*;
 /// Leaves room to add and subtract times without overflow. It is 73 years.
 const LATEST_TIME: u64 = 1 << 61;
 
+/// A call is large, and would otherwise be copied whenever it begins or ends.
+type Calls = Vec<Box<Call>>;
+
 /// What folding needs and nobody else does.
 #[derive(Default)]
 pub(crate) struct State {
     epoch: Option<HostNs>,
     process_ids: FxHashMap<u32, ProcessId>,
     thread_ids: FxHashMap<(u32, u32), ThreadId>,
+    /// The entry of `thread_ids` that was used last.
+    last_thread: Option<((u32, u32), ThreadId)>,
     stack_ids: FxHashMap<(ProcessId, u32), StackId>,
     /// By the shim's id. Events are kept apart, since they come and go.
     objects: FxHashMap<(ProcessId, u64), Object>,
     pub events: Events,
     programs: Programs,
-    pub calls: Table<ThreadId, Vec<Call>>,
-    /// The buffers of finished calls, for the next ones.
-    spare_buffers: Vec<(Vec<u8>, Vec<u8>)>,
+    pub calls: Table<ThreadId, Calls>,
+    /// Finished calls, whose memory the next ones take over.
+    spare_calls: Calls,
     call_count: u64,
     command_count: u64,
     /// Live allocations, by address.
@@ -97,7 +102,7 @@ impl Model {
             &Body::Status { command, status } => {
                 let process = self.process(origin);
                 if let Some((command, _)) = self.state.events.timed_command(process, command) {
-                    observer.progressed(self, &command, Progress::Status(status));
+                    observer.progressed(self, command, Progress::Status(status));
                     if status <= CL_COMPLETE {
                         self.state.events.stop_timing(Event::Command(command.id), observer);
                     }
@@ -123,7 +128,20 @@ impl Model {
         *self.state.process_ids.entry(origin.process).or_insert_with(|| self.processes.push(Process::default()))
     }
 
+    #[inline]
     fn thread(&mut self, origin: Origin) -> ThreadId {
+        let key = (origin.process, origin.thread);
+        match self.state.last_thread {
+            Some((last, thread)) if last == key => thread,
+            _ => {
+                let thread = self.find_thread(origin);
+                self.state.last_thread = Some((key, thread));
+                thread
+            }
+        }
+    }
+
+    fn find_thread(&mut self, origin: Origin) -> ThreadId {
         if let Some(&thread) = self.state.thread_ids.get(&(origin.process, origin.thread)) {
             return thread;
         }
@@ -134,12 +152,14 @@ impl Model {
     }
 
     /// The object that a recorded handle names. An event is found only while the program can still name it.
+    #[inline]
     pub fn resolve(&self, process: ProcessId, handle: Handle) -> Option<Object> {
         let id = handle.id()?;
         let object = self.state.objects.get(&(process, id)).copied();
         object.or_else(|| self.state.events.resolve(process, id).map(Object::Event))
     }
 
+    #[inline]
     fn mem(&self, process: ProcessId, handle: Handle) -> Option<MemId> {
         if let Object::Mem(mem) = self.resolve(process, handle)? { Some(mem) } else { None }
     }
@@ -148,10 +168,12 @@ impl Model {
         if let Object::Queue(queue) = self.resolve(process, handle)? { Some(queue) } else { None }
     }
 
+    #[inline]
     fn event(&self, process: ProcessId, handle: Handle) -> Option<Event> {
         self.state.events.resolve(process, handle.id()?)
     }
 
+    #[inline]
     fn set_stack(&self, at: &mut CallRef, process: ProcessId, stack: u32) {
         if stack != 0 {
             at.stack = self.state.stack_ids.get(&(process, stack)).copied();
@@ -175,26 +197,17 @@ impl Model {
         self.set_stack(&mut at, process, stack);
         let outer = self.state.calls.entry(thread);
         let within_event_callback = outer.last().map(|call| call.at).filter(|at| at.api == Api::event_callback);
-        let (mut args, mut outputs) = self.state.spare_buffers.pop().unwrap_or_default();
-        entry.bytes().clone_into(&mut args);
-        outputs.clear();
-        let mut call = Call {
-            at,
-            process,
-            returned: None,
-            status: CL_SUCCESS,
-            depth: outer.len(),
-            within_event_callback,
-            command_id: (api.role() == Role::Enqueue).then_some(CommandId(self.state.command_count)),
-            subject: None,
-            action: Action::None,
-            stale: Vec::new(),
-            args,
-            outputs,
-        };
+        let mut call = self.state.spare_calls.pop().unwrap_or_else(|| Box::new(Call::new(at, process)));
+        (call.at, call.process, call.returned, call.status) = (at, process, None, CL_SUCCESS);
+        (call.depth, call.within_event_callback) = (outer.len(), within_event_callback);
+        call.command_id = (api.role() == Role::Enqueue).then_some(CommandId(self.state.command_count));
+        call.stale.clear();
+        entry.bytes().clone_into(&mut call.args);
+        call.outputs.clear();
         self.state.command_count += u64::from(call.command_id.is_some());
 
-        let args = Args::new(api, entry, Packed::new(&[]));
+        let mut args = Args::empty(api);
+        args.read(entry, Packed::new(&[]));
         call.subject = self.resolve(process, args.values[0].handle());
         if api.role() != Role::Callback {
             for value in &args.values[..api.signature().params.len()] {
@@ -209,13 +222,18 @@ impl Model {
     #[inline]
     fn note_stale(&self, call: &mut Call, value: Value<'_>) {
         if matches!(value, Value::Handle(Handle::Released { .. }) | Value::Handles(_)) {
-            for handle in value.handles().filter(|handle| matches!(handle, Handle::Released { .. })) {
-                let Some(object) = self.resolve(call.process, handle) else { continue };
-                call.stale.extend(self.lifetime(object).map(|&life| StaleHandle { object, life }));
-            }
+            self.note_released(call, value);
         }
     }
 
+    fn note_released(&self, call: &mut Call, value: Value<'_>) {
+        for handle in value.handles().filter(|handle| matches!(handle, Handle::Released { .. })) {
+            let Some(object) = self.resolve(call.process, handle) else { continue };
+            call.stale.extend(self.lifetime(object).map(|&life| StaleHandle { object, life }));
+        }
+    }
+
+    #[inline]
     fn action_at_entry(&mut self, call: &mut Call, args: &Args<'_>) -> Action {
         let status = |index| args.int(index) as i32;
         match (call.at.api, call.subject) {
@@ -268,10 +286,13 @@ impl Model {
         let Some(mut call) = self.state.calls.entry(thread).pop() else { return };
         (call.returned, call.status) = (Some(self.now), status);
         self.set_stack(&mut call.at, call.process, stack);
-        call.outputs.extend_from_slice(outputs.bytes());
+        if !outputs.bytes().is_empty() {
+            call.outputs.extend_from_slice(outputs.bytes());
+        }
 
         let entry = std::mem::take(&mut call.args);
-        let args = Args::new(call.at.api, Packed::new(&entry), outputs);
+        let mut args = Args::empty(call.at.api);
+        args.read(Packed::new(&entry), outputs);
         let params = call.at.api.signature().params;
         for (slot, value) in outputs.iter() {
             if params.get(usize::from(slot)).is_some_and(|param| !param.ty.is_output()) {
@@ -301,10 +322,12 @@ impl Model {
             }
             _ => {}
         }
-        self.state.spare_buffers.push((call.args, call.outputs));
+        call.action = Action::None;
+        self.state.spare_calls.push(call);
     }
 
     /// `None` leaves the action as it was at entry.
+    #[inline]
     fn action_at_return(&mut self, call: &mut Call, args: &Args<'_>, command: u64) -> Option<Action> {
         let api = call.at.api;
         match (api.role(), call.subject) {
@@ -350,15 +373,16 @@ impl Model {
         };
         // The time of its enqueue is lost, and the clocks are matched by that.
         if self.is_before_window(command.call.id) {
+            let command = command.clone();
             self.note_backlog();
             observer.progressed(self, &command, Progress::Status(CL_COMPLETE));
             return self.state.events.stop_timing(Event::Command(command.id), observer);
         }
-        let device = self.queues[command.queue].device;
+        let (device, event) = (self.queues[command.queue].device, Event::Command(command.id));
         if clock_sync::are_placeholders(times.stamps) {
             self.devices[device].has_false_times = true;
-            observer.progressed(self, &command, Progress::Status(CL_COMPLETE));
-            return self.state.events.stop_timing(Event::Command(command.id), observer);
+            observer.progressed(self, command, Progress::Status(CL_COMPLETE));
+            return self.state.events.stop_timing(event, observer);
         }
         let clock = self.state.clocks.entry(device);
         let last = self.state.queue_ends.entry(command.queue);
@@ -367,7 +391,7 @@ impl Model {
             timing.weight = self.state.weights.remove(&command.id).unwrap_or(1);
         }
         let _ = command.timing.set(timing);
-        observer.progressed(self, &command, Progress::Completed(timing));
-        self.state.events.stop_timing(Event::Command(command.id), observer);
+        observer.progressed(self, command, Progress::Completed(timing));
+        self.state.events.stop_timing(event, observer);
     }
 }
