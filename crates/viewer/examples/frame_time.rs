@@ -14,6 +14,8 @@ use clscope_viewer::{Demo, Feed, Host, Viewer};
 use cpu_time::ThreadTime;
 use egui::{Event, Key, Modifiers, PointerButton, Pos2, RawInput, Rect, pos2, vec2};
 
+/// As often as the loader asks for one.
+const BETWEEN_LOADING_FRAMES: Duration = Duration::from_millis(80);
 const FRAMES_PER_LEVEL: usize = 60;
 const ZOOM_PER_LEVEL: f32 = 2.0;
 /// Enough to get from half a minute to the narrowest view.
@@ -61,15 +63,17 @@ fn main() -> Result<(), Box<dyn Error>> {
         began.elapsed()
     };
 
-    let mut loading = Vec::new();
-    while viewer.is_loading() {
-        std::thread::sleep(Duration::from_millis(50));
+    let (mut loading, mut first_picture) = (Vec::new(), None);
+    while first_picture.is_none() || viewer.is_loading() {
+        std::thread::sleep(BETWEEN_LOADING_FRAMES);
+        let is_worth_seeing = viewer.commands() > 0 || !viewer.is_loading();
         // Here the wait for the loader's lock matters, so this is time on the clock.
         let began = Instant::now();
         frame(&mut viewer, Vec::new());
         loading.push(began.elapsed());
+        first_picture = first_picture.or(is_worth_seeing.then(|| started.elapsed()));
     }
-    println!("loaded in {:.2?}, peak memory {}", started.elapsed(), peak_memory().unwrap_or("unknown".to_owned()));
+    let (loaded, peak_bytes, commands) = (started.elapsed(), peak_bytes(), viewer.commands());
     report("while loading", loading);
 
     let key = |key, pressed| Event::Key { key, physical_key: None, pressed, repeat: false, modifiers: Modifiers::NONE };
@@ -81,17 +85,17 @@ fn main() -> Result<(), Box<dyn Error>> {
         [Event::PointerMoved(pos), button(true), button(false)]
     };
     click(ON_A_TRACK).into_iter().for_each(|event| _ = frame(&mut viewer, vec![event]));
-    let mut all = Vec::new();
+    let (mut all, mut slowest_level) = (Vec::new(), 0f64);
     for level in 0..LEVELS {
         click(ON_THE_RULER).into_iter().for_each(|event| _ = frame(&mut viewer, vec![event]));
         frame(&mut viewer, [vec![Event::PointerMoved(ON_A_TRACK)], tap(Key::Space)].concat());
         let pan = |index| tap(if index < FRAMES_PER_LEVEL / 2 { Key::D } else { Key::A });
         let times: Vec<_> = (0..FRAMES_PER_LEVEL).map(|index| frame(&mut viewer, pan(index))).collect();
         all.extend(&times);
-        report(&format!("zoom 2^{level}"), times);
+        slowest_level = slowest_level.max(report(&format!("zoom 2^{level}"), times));
         frame(&mut viewer, [tap(Key::Space), vec![Event::Zoom(ZOOM_PER_LEVEL)]].concat());
     }
-    report("all zoom levels", all);
+    let median = report("all zoom levels", all);
 
     frame(&mut viewer, [Key::Num0, Key::P, Key::Num6].map(tap).concat());
     let mut walking = Vec::new();
@@ -101,18 +105,29 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("found the critical path in {} frames", walking.len());
     report("while finding it", walking);
     report("with it", (0..FRAMES_PER_LEVEL).map(|_| frame(&mut viewer, Vec::new())).collect());
+
+    println!("\n{commands} commands");
+    println!("first picture: {:.2?}", first_picture.unwrap_or_default());
+    println!("loaded in: {loaded:.2?}");
+    if let Some(bytes) = peak_bytes {
+        println!("peak memory: {} bytes a command", bytes / commands.max(1));
+    }
+    println!("CPU a frame: median {median:.2} ms, and {slowest_level:.2} ms at the slowest zoom level");
     Ok(())
 }
 
-fn report(what: &str, mut times: Vec<Duration>) {
+/// Gives the median in milliseconds.
+fn report(what: &str, mut times: Vec<Duration>) -> f64 {
     times.sort();
     let at = |percent: usize| {
         times.get(times.len().saturating_sub(1) * percent / 100).map_or(0.0, |time| time.as_secs_f64() * 1e3)
     };
     println!("{what:>16}: median {:5.2} ms, 99th percentile {:5.2} ms, worst {:5.2} ms", at(50), at(99), at(100));
+    at(50)
 }
 
-fn peak_memory() -> Option<String> {
+fn peak_bytes() -> Option<u64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    Some(status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim().to_owned())
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(line.split_whitespace().next()?.parse::<u64>().ok()? << 10)
 }

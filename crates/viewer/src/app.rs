@@ -65,6 +65,11 @@ impl Viewer {
         self.trace.as_ref().is_some_and(TraceView::is_loading)
     }
 
+    /// How many the open trace has so far.
+    pub fn commands(&self) -> u64 {
+        self.trace.as_ref().map_or(0, TraceView::commands)
+    }
+
     pub fn title(&self) -> String {
         self.trace.as_ref().map_or("clscope".to_owned(), |trace| format!("{} - clscope", trace.title))
     }

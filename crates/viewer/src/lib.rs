@@ -4,6 +4,7 @@ mod actions;
 mod app;
 mod critical_path;
 mod help;
+mod loader;
 mod marks;
 mod names;
 mod navigate;

@@ -14,7 +14,7 @@ use crate::settings::Settings;
 use crate::theme::Palette;
 use crate::timeline::TimelineView;
 use crate::trace::Trace;
-use crate::{Feed, names, toolbar, widgets};
+use crate::{Feed, loader, names, toolbar, widgets};
 
 pub struct TraceView {
     pub title: String,
@@ -34,7 +34,7 @@ impl TraceView {
         Self {
             title: text::printable(&feed.title),
             total_bytes: feed.total_bytes,
-            trace: Trace::load(feed.blocks, context),
+            trace: loader::load(feed.blocks, context),
             state,
             timeline: TimelineView::default(),
             panels: Panels::default(),
@@ -43,6 +43,10 @@ impl TraceView {
 
     pub fn is_loading(&self) -> bool {
         !self.trace.lock().ended
+    }
+
+    pub fn commands(&self) -> u64 {
+        self.trace.lock().timeline.statistics.commands
     }
 
     pub fn show_status(&self, ui: &mut Ui) {
