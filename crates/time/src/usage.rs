@@ -30,9 +30,19 @@ impl Stretch {
         self.totals.iter().next().filter(|&(_, time)| time == self.span.duration()).map(|(state, _)| state)
     }
 
-    fn between(span: Span, before: (Totals, u64), until: (Totals, u64)) -> Self {
-        Self { span, totals: until.0.since(&before.0), bytes: until.1.wrapping_sub(before.1) }
+    fn between(start: &Moment, end: &Moment) -> Self {
+        let span = Span { start: start.time, end: end.time };
+        Self { span, totals: end.totals.since(&start.totals), bytes: end.bytes.wrapping_sub(start.bytes) }
     }
+}
+
+/// An instant, with the piece that it is in and the sums before it.
+#[derive(Clone, Copy)]
+struct Moment {
+    time: Time,
+    piece: Option<Span>,
+    totals: Totals,
+    bytes: u64,
 }
 
 #[derive(Default)]
@@ -43,6 +53,8 @@ pub struct Usage {
     /// The sums before every so many pieces, and of all.
     checkpoints: Vec<(Totals, u64)>,
     sums: (Totals, u64),
+    /// The time of each checkpoint, apart from the rest so that a search stays in the cache.
+    checkpoint_times: Vec<Time>,
 }
 
 impl Usage {
@@ -53,6 +65,7 @@ impl Usage {
         } else {
             if self.ends.len().is_multiple_of(PIECES_PER_CHECKPOINT) {
                 self.checkpoints.push(self.sums);
+                self.checkpoint_times.push(self.end());
             }
             self.ends.push(self.end() + piece.length_ns);
             self.states.push(piece.state as i64);
@@ -78,49 +91,46 @@ impl Usage {
     }
 
     pub fn stretch(&self, range: Span) -> Stretch {
-        Stretch::between(range, self.until(range.start), self.until(range.end))
+        Stretch::between(&self.at(range.start), &self.at(range.end))
     }
 
     /// What to draw of `view`: each piece of `2^grain` ns or more on its own, and the others in sums of at most that
     /// length. Those end on its multiples, so that panning does not shimmer.
     pub fn stretches(&self, view: Span, grain: u32) -> Vec<Stretch> {
-        let long_piece_at = |time: Time| {
-            let index = self.ends.partition_point(|end| end <= time);
-            (index < self.ends.len()).then(|| self.piece(index).0).filter(|span| span.duration() >> grain > 0)
-        };
+        let long = |moment: &Moment| moment.piece.filter(|span| span.duration() >> grain > 0);
         let first = view.start.max(0) >> grain << grain;
-        let mut start = long_piece_at(first).map_or(first, |piece| piece.start);
-        let (mut before, mut stretches) = (self.until(start), Vec::new());
-        while start < view.end.min(self.end()) {
-            let edge = (((start >> grain) + 1) << grain).min(self.end());
-            let own = long_piece_at(start).map(|piece| piece.end);
-            let end = own.or_else(|| Some(long_piece_at(edge)?.start)).unwrap_or(edge);
-            let until = self.until(end);
-            stretches.push(Stretch::between(Span::new(start, end), before, until));
-            (start, before) = (end, until);
+        let mut start = self.at(long(&self.at(first)).map_or(first, |piece| piece.start));
+        let mut stretches = Vec::new();
+        while start.time < view.end.min(self.end()) {
+            let end = match long(&start) {
+                Some(own) => self.at(own.end),
+                None => {
+                    let edge = self.at((((start.time >> grain) + 1) << grain).min(self.end()));
+                    long(&edge).map_or(edge, |piece| self.at(piece.start))
+                }
+            };
+            stretches.push(Stretch::between(&start, &end));
+            start = end;
         }
         stretches
     }
 
-    fn piece(&self, index: usize) -> (Span, State) {
-        let start = index.checked_sub(1).map_or(0, |previous| self.ends.get(previous));
-        (Span::new(start, self.ends.get(index)), State::ALL[self.states.get(index) as usize])
-    }
-
-    fn until(&self, time: Time) -> (Totals, u64) {
-        let last = self.ends.partition_point(|end| end <= time);
-        if last == self.ends.len() {
-            return self.sums;
+    fn at(&self, time: Time) -> Moment {
+        let checkpoint = self.checkpoint_times.partition_point(|&start| start <= time).saturating_sub(1);
+        let (mut totals, mut bytes) = self.checkpoints.get(checkpoint).copied().unwrap_or_default();
+        let mut start = self.checkpoint_times.get(checkpoint).copied().unwrap_or(0);
+        for index in checkpoint * PIECES_PER_CHECKPOINT..self.ends.len() {
+            let (end, moved) = (self.ends.get(index), self.bytes.get(index) as u64);
+            let length = (end.min(time) - start).max(0);
+            totals.add(State::ALL[self.states.get(index) as usize], length);
+            if end > time {
+                let share = length as f64 / (end - start) as f64;
+                let bytes = bytes.wrapping_add((moved as f64 * share) as u64);
+                return Moment { time, piece: Some(Span::new(start, end)), totals, bytes };
+            }
+            (start, bytes) = (end, bytes.wrapping_add(moved));
         }
-        let (mut totals, mut bytes) = self.checkpoints[last / PIECES_PER_CHECKPOINT];
-        for index in last - last % PIECES_PER_CHECKPOINT..=last {
-            let (span, state) = self.piece(index);
-            let (length, moved) = (span.duration().min(time - span.start).max(0), self.bytes.get(index) as u64);
-            totals.add(state, length);
-            let share = length as f64 / span.duration() as f64;
-            bytes = bytes.wrapping_add(if index < last { moved } else { (moved as f64 * share) as u64 });
-        }
-        (totals, bytes)
+        Moment { time, piece: None, totals, bytes }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Every command of a trace, with what is known of its times.
 
-use super::{Column, Phases, Span};
+use super::{ActivityId, Column, Phases, Span};
 use crate::*;
 
 /// The command exists. Its row does as soon as its enqueue begins, and stays if that fails.
@@ -18,6 +18,8 @@ pub struct Commands {
     /// Its place among its queue's commands.
     position: Column,
     shape: Column,
+    /// Its shape has this too, but every span on screen asks for it, and here it takes fewer cache misses.
+    activity: Column,
     /// Where the values of its kernel arguments begin.
     values: Column,
     enqueued: Column,
@@ -148,6 +150,11 @@ impl Commands {
         self.shape.get(id.index()) as usize
     }
 
+    #[inline]
+    pub(super) fn activity(&self, id: CommandId) -> ActivityId {
+        self.activity.get(id.index()) as usize
+    }
+
     pub(super) fn values(&self, id: CommandId) -> usize {
         self.values.get(id.index()) as usize
     }
@@ -167,19 +174,27 @@ impl Commands {
             column.push(call.entered);
         }
         // The neighbour's value is the likeliest, and keeps the column narrow.
-        for column in [&mut self.queue, &mut self.position, &mut self.shape, &mut self.values] {
+        for column in [&mut self.queue, &mut self.position, &mut self.shape, &mut self.activity, &mut self.values] {
             column.push(column.last().unwrap_or(0));
         }
         let Self { flags, length, excess, lag, status, partner, .. } = self;
         [flags, length, excess, lag, status, partner].into_iter().for_each(|column| column.push(0));
     }
 
-    pub(super) fn accept(&mut self, command: &Command, position: usize, shape: usize, values: usize) {
+    pub(super) fn accept(
+        &mut self,
+        command: &Command,
+        position: usize,
+        shape: usize,
+        activity: ActivityId,
+        values: usize,
+    ) {
         let index = command.id.index();
         self.flags.set(index, ACCEPTED);
         self.queue.set(index, command.queue.0.into());
         self.position.set(index, position as i64);
         self.shape.set(index, shape as i64);
+        self.activity.set(index, activity as i64);
         self.values.set(index, values as i64);
     }
 

@@ -124,7 +124,7 @@ impl Timeline {
     fn accept(&mut self, model: &Model, command: &Command) {
         let (shape, values) = self.shapes.add(command, &mut self.statistics);
         let (entry, queue) = (&self.shapes.entries[shape], self.tracks.queues.entry(command.queue));
-        self.commands.accept(command, queue.commands.len(), shape, values);
+        self.commands.accept(command, queue.commands.len(), shape, entry.activity, values);
         self.dependencies.add_wait_list(command);
         let count = u64::from(!model.is_before_window(command.call.id));
         self.statistics.groups[entry.group].count += count;

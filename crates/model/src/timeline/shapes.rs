@@ -176,7 +176,7 @@ impl Timeline {
 
     #[inline]
     pub fn activity(&self, command: CommandId) -> ActivityId {
-        self.entry(command).activity
+        self.commands.activity(command)
     }
 
     #[inline]

@@ -1,5 +1,7 @@
 //! The rows that show an amount over time: a device's utilisation and bandwidth, and a process's memory.
 
+use std::rc::Rc;
+
 use clscope_model::timeline::Span;
 use clscope_model::{DeviceId, ProcessId, text};
 use clscope_time::{State, Stretch};
@@ -86,8 +88,10 @@ impl Canvas<'_> {
         self.bars(row, Chart::Allocated(process), &bars, color, "");
     }
 
-    fn stretches(&self, device: DeviceId) -> Vec<Stretch> {
-        self.scene.trace.usage[device].stretches(self.scale.span, self.scale.grain())
+    fn stretches(&mut self, device: DeviceId) -> Rc<[Stretch]> {
+        self.stretches.take_if(|(other, _)| *other != device);
+        let find = || (device, self.scene.trace.usage[device].stretches(self.scale.span, self.scale.grain()).into());
+        self.stretches.get_or_insert_with(find).1.clone()
     }
 
     /// Draws numbers of bytes. The highest in view fills the row, and is written at the end where it hides less.
