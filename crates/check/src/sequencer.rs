@@ -124,6 +124,7 @@ impl Sequencer {
         }
     }
 
+    #[inline]
     pub fn push(&mut self, step: Step) {
         self.steps.push_back((step, 0));
     }

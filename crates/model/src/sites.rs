@@ -81,6 +81,7 @@ impl Sites {
         self.path(id).iter().skip(1).map(|&site| self.site(site))
     }
 
+    #[inline]
     pub(crate) fn site_of(&self, id: StackId) -> Option<SiteId> {
         self.stacks[id].sites.first().copied()
     }

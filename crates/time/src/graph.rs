@@ -41,7 +41,8 @@ impl Prefix {
     }
 
     pub fn holds(&self, queue: QueueId, command: CommandId) -> bool {
-        self.ends.iter().any(|&(other, end)| other == queue && command <= end)
+        // Where the queue stands in the list cannot be predicted, so going through all of it is quicker than stopping.
+        self.ends.iter().fold(false, |holds, &(other, end)| holds | ((other == queue) & (command <= end)))
     }
 
     fn raise(&mut self, queue: QueueId, command: CommandId) {

@@ -52,7 +52,7 @@ struct Use {
 /// What a command conflicts with, although only the host's waits put it before the command.
 #[derive(Default)]
 pub struct Conflicts {
-    pub queues: SmallVec<[QueueId; 2]>,
+    pub queues: SmallVec<[QueueId; 4]>,
     pub simulated: Times,
 }
 
@@ -87,8 +87,8 @@ impl Needs {
             for earlier in self.uses.entry(mem.root).iter() {
                 if (earlier.writes || access.mode.writes())
                     && (earlier.extent.start < extent.end && extent.start < earlier.extent.end)
-                    && !life.before.prefix.holds(earlier.queue, earlier.command)
                     && earlier.command.0 >= self.queues[earlier.queue].known_below
+                    && !life.before.prefix.holds(earlier.queue, earlier.command)
                 {
                     conflicts.queues.push(earlier.queue);
                     if earlier.ended <= life.command.call.entered {

@@ -84,6 +84,7 @@ fn gets_times(command: &Command) -> bool {
 }
 
 impl Steps {
+    #[inline]
     pub fn entered(&mut self, model: &Model, call: &Call) {
         if matches!(call.at.api.role(), Role::Enqueue | Role::Build) {
             self.in_flight.push((call.at.id, self.first + self.steps.len() as u64));

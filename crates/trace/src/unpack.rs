@@ -12,7 +12,11 @@ pub trait Unpack<'a>: Sized {
 /// Seven bits a byte, the lowest first, with no bit or byte beyond what `BITS` needs.
 #[inline(always)]
 fn varint<const BITS: u32>(bytes: &mut &[u8]) -> Option<u64> {
-    let (mut value, mut shift) = (0, 0);
+    let first = u8::take(bytes)?;
+    if first < 0x80 {
+        return Some(first.into());
+    }
+    let (mut value, mut shift) = (u64::from(first & 0x7f), 7);
     loop {
         let byte = u8::take(bytes)?;
         if shift + 7 > BITS && byte >> (BITS - shift) != 0 {
@@ -91,6 +95,15 @@ impl Unpack<'_> for Handle {
 impl<'a> Unpack<'a> for Value<'a> {
     #[inline(always)]
     fn take(bytes: &mut &'a [u8]) -> Option<Self> {
+        // Most values are one of these two, and tests are quicker than the jump table of one `match`.
+        if let [0, rest @ ..] = *bytes {
+            *bytes = rest;
+            return u64::take(bytes).map(Self::Int);
+        }
+        if let [1, 1, rest @ ..] = *bytes {
+            *bytes = rest;
+            return u64::take(bytes).map(|id| Self::Handle(Handle::Live(id)));
+        }
         Some(match u32::take(bytes)? {
             0 => Self::Int(u64::take(bytes)?),
             1 => Self::Handle(Handle::take(bytes)?),

@@ -82,19 +82,30 @@ impl Model {
         self.state.scratch = scratch;
     }
 
+    #[inline]
     pub fn fold(&mut self, record: &Record<'_>, observer: &mut impl Observer) {
-        let origin = record.origin;
+        let origin = &record.origin;
         let epoch = *self.state.epoch.get_or_insert(origin.time);
         self.now = self.now.max(origin.time.saturating_sub(epoch).min(LATEST_TIME) as Time);
         match &record.body {
             &Body::Enter { api, stack, args } => {
                 if let Some(api) = Api::from_number(api) {
-                    self.enter(origin, api, stack, args, observer);
+                    let thread = self.thread(*origin);
+                    self.enter(thread, api, stack, args, observer);
                 }
             }
             &Body::Return { status, stack, command, outputs } => {
-                self.leave(origin, status, stack, command, outputs, observer);
+                let thread = self.thread(*origin);
+                self.leave(thread, status, stack, command, outputs, observer);
             }
+            body => self.fold_other(*origin, body, observer),
+        }
+    }
+
+    /// Kept apart, so that the path of a call stays short.
+    #[inline(never)]
+    fn fold_other(&mut self, origin: Origin, body: &Body<'_>, observer: &mut impl Observer) {
+        match body {
             &Body::Times(packed) => {
                 let process = self.process(origin);
                 Times::unpack(packed).for_each(|times| self.complete(process, times, observer));
@@ -152,7 +163,7 @@ impl Model {
     }
 
     /// The object that a recorded handle names. An event is found only while the program can still name it.
-    #[inline]
+    #[inline(always)]
     pub fn resolve(&self, process: ProcessId, handle: Handle) -> Option<Object> {
         let id = handle.id()?;
         let object = self.state.objects.get(&(process, id)).copied();
@@ -183,13 +194,12 @@ impl Model {
 
     fn enter<'a>(
         &mut self,
-        origin: Origin,
+        thread: ThreadId,
         api: Api,
         stack: u32,
         entry: Packed<'a, Value<'a>>,
         observer: &mut impl Observer,
     ) {
-        let thread = self.thread(origin);
         let process = self.threads[thread].process;
         let mut at =
             CallRef { id: CallId(self.state.call_count), api, thread, entered: self.now, stack: None, site: None };
@@ -275,38 +285,21 @@ impl Model {
 
     fn leave<'a>(
         &mut self,
-        origin: Origin,
+        thread: ThreadId,
         status: i32,
         stack: u32,
         command: u64,
         outputs: Packed<'a, (u8, Value<'a>)>,
         observer: &mut impl Observer,
     ) {
-        let thread = self.thread(origin);
         let Some(mut call) = self.state.calls.entry(thread).pop() else { return };
         (call.returned, call.status) = (Some(self.now), status);
         self.set_stack(&mut call.at, call.process, stack);
-        if !outputs.bytes().is_empty() {
-            call.outputs.extend_from_slice(outputs.bytes());
+        // These have had their effect at entry.
+        let is_done = matches!(call.at.api.role(), Role::Release | Role::Flush | Role::Wait);
+        if !(is_done && call.subject.is_some() && outputs.bytes().is_empty()) {
+            self.read_return(&mut call, command, outputs);
         }
-
-        let entry = std::mem::take(&mut call.args);
-        let mut args = Args::empty(call.at.api);
-        args.read(Packed::new(&entry), outputs);
-        let params = call.at.api.signature().params;
-        for (slot, value) in outputs.iter() {
-            if params.get(usize::from(slot)).is_some_and(|param| !param.ty.is_output()) {
-                self.note_stale(&mut call, value);
-            }
-        }
-        if call.subject.is_none() {
-            // The shim takes in an object that it had not seen once the driver has accepted it.
-            call.subject = self.resolve(call.process, args.values[0].handle());
-        }
-        if let Some(action) = self.action_at_return(&mut call, &args, command) {
-            call.action = action;
-        }
-        call.args = entry;
         observer.returned(self, &call);
         if self.processes[call.process].checks_host {
             self.state.last_calls.insert((call.at.api as u16, call.at.stack), call.at);
@@ -324,6 +317,27 @@ impl Model {
         }
         call.action = Action::None;
         self.state.spare_calls.push(call);
+    }
+
+    fn read_return<'a>(&mut self, call: &mut Call, command: u64, outputs: Packed<'a, (u8, Value<'a>)>) {
+        call.outputs.extend_from_slice(outputs.bytes());
+        let entry = std::mem::take(&mut call.args);
+        let mut args = Args::empty(call.at.api);
+        args.read(Packed::new(&entry), outputs);
+        let params = call.at.api.signature().params;
+        for (slot, value) in outputs.iter() {
+            if params.get(usize::from(slot)).is_some_and(|param| !param.ty.is_output()) {
+                self.note_stale(call, value);
+            }
+        }
+        if call.subject.is_none() {
+            // The shim takes in an object that it had not seen once the driver has accepted it.
+            call.subject = self.resolve(call.process, args.values[0].handle());
+        }
+        if let Some(action) = self.action_at_return(call, &args, command) {
+            call.action = action;
+        }
+        call.args = entry;
     }
 
     /// `None` leaves the action as it was at entry.
