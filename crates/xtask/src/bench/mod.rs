@@ -11,7 +11,8 @@ use self::rig::{Driver, Rig, Way, median};
 use crate::{cargo, packages, run, target_folder};
 
 const ROUNDS: usize = 5;
-const PARTS: [(&str, fn(&Rig) -> Result<()>); 5] =
+type Part = fn(&Rig) -> Result<()>;
+const PARTS: [(&str, Part); 5] =
     [("null", own_cost), ("device", on_device), ("start", start_up), ("memory", memory), ("check", check)];
 
 /// With `--clscope`, nothing is built but the C programs, so that this binary can be taken to a machine with no Rust.
@@ -97,13 +98,14 @@ fn start_up(rig: &Rig) -> Result<()> {
 }
 
 fn memory(rig: &Rig) -> Result<()> {
-    println!("\nPeak resident megabytes, with `graph` on the null driver. The first two share the spool's pages.");
-    println!("  commands  program   record    check");
+    println!("\nPeak megabytes with `graph` on the null driver: private, and with mapped files such as the spool.");
+    println!("  commands          program           record            check");
     for count in [1_000_000, 10_000_000] {
         let program = ["./storm", "graph", &count.to_string()];
         let [record, program] = rig.peaks(&mut rig.command(Driver::Null, Way::Clscope(&[]), &program))?;
         let [check, _] = rig.peaks(&mut rig.reading("check"))?;
-        println!("{count:10} {program:8.1} {record:8.1} {check:8.1}");
+        let [program, record, check] = [program, record, check].map(|it| format!("{:.1}, {:.1}", it.private, it.all));
+        println!("{count:10} {program:>16} {record:>16} {check:>16}");
     }
     Ok(())
 }

@@ -47,6 +47,24 @@ pub struct Storm {
     pub ns_per_command: f64,
 }
 
+/// The most megabytes that were resident.
+#[derive(Default)]
+pub struct Peak {
+    pub private: f64,
+    pub all: f64,
+}
+
+impl Peak {
+    fn sample(&mut self, pid: &str) {
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+        for (field, peak) in [("RssAnon:", &mut self.private), ("VmHWM:", &mut self.all)] {
+            let kilobytes =
+                status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse().ok());
+            *peak = peak.max(kilobytes.unwrap_or(0.0) / 1024.0);
+        }
+    }
+}
+
 /// Not a number, if there are none.
 pub fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
@@ -83,7 +101,7 @@ impl Rig {
             Way::Peer => command.args(["-q", "-ccl", "-cdt", "--dump-dir"]).arg(here("peer")),
         };
         if driver == Driver::Null {
-            command.env("OCL_ICD_VENDORS", self.folder.path()).env_remove("OCL_ICD_FILENAMES");
+            command.env("OCL_ICD_VENDORS", self.folder.path()).env("OCL_ICD_FILENAMES", here("null.so"));
         }
         command.args(program).current_dir(&self.folder);
         command
@@ -122,20 +140,14 @@ impl Rig {
         Ok(self.stats()?["devices"][0].as_str().context("the device's name")?.to_owned())
     }
 
-    /// The most megabytes that a command had resident, and that any of its children had.
-    pub fn peaks(&self, command: &mut Command) -> Result<[f64; 2]> {
+    /// That of a command, and that of its children.
+    pub fn peaks(&self, command: &mut Command) -> Result<[Peak; 2]> {
         let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        let read = |path: String| fs::read_to_string(path).unwrap_or_default();
-        let peak = |pid: &str| {
-            let status = read(format!("/proc/{pid}/status"));
-            let kilobytes =
-                status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
-            kilobytes.unwrap_or(0.0) / 1024.0
-        };
-        let (pid, mut peaks) = (child.id().to_string(), [0.0f64; 2]);
+        let (pid, mut peaks) = (child.id().to_string(), [Peak::default(), Peak::default()]);
         while child.try_wait()?.is_none() {
-            let children = read(format!("/proc/{pid}/task/{pid}/children"));
-            peaks = [peaks[0].max(peak(&pid)), children.split_whitespace().map(peak).fold(peaks[1], f64::max)];
+            peaks[0].sample(&pid);
+            let children = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
+            children.split_whitespace().for_each(|pid| peaks[1].sample(pid));
             std::thread::sleep(Duration::from_millis(10));
         }
         ensure!(child.wait()?.success(), "{} failed", command.get_program().display());
