@@ -103,8 +103,8 @@ impl<'a> Tables<'a> {
                 |shown: String| if commands_timed > 0 { text::marked(shown, estimated) } else { "-".to_owned() };
             // A map need not copy anything, so its bandwidth would mislead.
             let has_rate = total_ns > 0 && !command_type.contains("MAP");
-            let rate =
-                if has_rate { text::size((bytes as f64 * 1e9 / total_ns as f64) as u64) } else { "-".to_owned() };
+            let per_second = (bytes as f64 * 1e9 / total_ns as f64) as u64;
+            let rate = if has_rate { timed(text::size(per_second)) } else { "-".to_owned() };
             [commands.to_string(), timed(duration(total_ns)), timed(text::size(bytes)), rate, command_type.to_owned()]
         })?;
         table(out, ["commands", "total", "queue"], &self.by_queue, |queue| {
