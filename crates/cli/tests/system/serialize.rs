@@ -30,9 +30,14 @@ fn a_crash_is_pinned_on_its_command() {
     let bench = Bench::with("schedules.c");
     assert_eq!(serialized(&bench, "crash").status, 128 + 9);
     let report = bench.json(&format!("check {TRACE}"));
-    let [culprit] = list(&report["unfinished"]) else { panic!("{report}") };
+    let (culprit, commands) = match list(&report["unfinished"]) {
+        [culprit] => (culprit, 2),
+        // The runtime may run the command before its enqueue has returned.
+        [] => (&report["in_flight"][0], 1),
+        _ => panic!("{report}"),
+    };
     assert!(culprit["api"] == "clEnqueueNativeKernel", "{report}");
-    assert_eq!(bench.stats()["commands"], 2);
+    assert_eq!(bench.stats()["commands"], commands);
 }
 
 #[test]
