@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64};
 
 use clscope_trace::Handle;
 use clscope_trace::api::Kind;
+use crossbeam_utils::CachePadded;
 
 use crate::timing::{Queue, Sampler};
 
@@ -34,12 +35,9 @@ pub const BUILD_UNDESCRIBED: u32 = 1 << 7;
 
 pub struct Handles {
     tables: [OnceLock<Box<[Slot]>>; TABLES],
-    next_id: Apart<AtomicU64>,
+    /// Every enqueue writes it, so it shares no cache line with what threads only read.
+    next_id: CachePadded<AtomicU64>,
 }
-
-/// Keeps what threads write from sharing a cache line with what they only read.
-#[repr(align(128))]
-struct Apart<T>(T);
 
 #[derive(Default)]
 pub struct Slot {
@@ -58,16 +56,16 @@ pub struct Slot {
 
 impl Handles {
     pub fn new() -> Self {
-        Self { tables: Default::default(), next_id: Apart(AtomicU64::new(1)) }
+        Self { tables: Default::default(), next_id: AtomicU64::new(1).into() }
     }
 
     pub fn fresh_id(&self) -> u64 {
-        self.next_id.0.fetch_add(1, Relaxed)
+        self.next_id.fetch_add(1, Relaxed)
     }
 
     /// Every id given so far is below this.
     pub fn id_limit(&self) -> u64 {
-        self.next_id.0.load(Relaxed)
+        self.next_id.load(Relaxed)
     }
 
     #[inline]

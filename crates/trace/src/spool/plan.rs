@@ -48,7 +48,8 @@ impl Plan {
             .split_first()
             .map(|(&limit_ms, tags)| Holds { limit_ms, pairs: tags.as_chunks().0.iter().map(pair).collect() });
         let [check_host, serialize] = [CHECK_HOST_VARIABLE, SERIALIZE_VARIABLE].map(|name| variable(name) == "on");
-        let timing = TIMINGS.iter().find(|(_, name)| *name == variable(TIMING_VARIABLE)).map_or(Timing::All, |it| it.0);
+        let wanted = variable(TIMING_VARIABLE);
+        let timing = TIMINGS.iter().find(|(_, name)| *name == wanted).map_or(Timing::All, |it| it.0);
         Self { timing, check_host, serialize, holds }
     }
 
