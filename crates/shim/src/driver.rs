@@ -119,6 +119,7 @@ pub struct Runtime {
     pub version: (u32, u32),
     /// Oclgrind is not thread-safe, and has times for commands whether or not their queue has profiling.
     pub is_oclgrind: bool,
+    pub is_nvidia: bool,
 }
 
 impl Runtime {
@@ -129,7 +130,7 @@ impl Runtime {
         let text = unsafe { Subject::new(Api::clGetDeviceInfo, device) }.text(CL_DEVICE_VERSION);
         let mut numbers = text.split([' ', '.']).skip(1).map(|number| number.parse().unwrap_or(0));
         let version = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
-        Self { version, is_oclgrind: text.contains("Oclgrind") }
+        Self { version, is_oclgrind: text.contains("Oclgrind"), is_nvidia: text.split(' ').nth(2) == Some("CUDA") }
     }
 
     /// Whether all of a program's devices know `clGetKernelArgInfo`.

@@ -1,8 +1,8 @@
 //! The library that takes OpenCL's place in a traced program: it forwards each call, records it, and collects device
 //! times. It knows no symbols, no kernel text and no analysis.
 //!
-//! Three rules hold throughout. The program sees what it would see without the shim. No lock is held across a call
-//! into the driver, since callbacks can come back on any thread. And no panic reaches the program.
+//! Three rules hold throughout. The program sees what it would see without the shim. Nobody waits for a lock that is held
+//! across a call into the driver, since callbacks can come back on any thread. And no panic reaches the program.
 #![cfg(any(all(target_os = "linux", target_pointer_width = "64"), all(windows, target_arch = "x86_64")))]
 
 mod callbacks;

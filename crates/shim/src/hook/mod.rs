@@ -18,7 +18,7 @@ use crate::handles::Slot;
 use crate::intervene::Visiting;
 use crate::memory::{self, Peek};
 use crate::thread::{Restore, Thread};
-use crate::timing::{self, Queue};
+use crate::timing::{self, Queue, Sample};
 use crate::{describe, disguise, driver, params, stack};
 
 /// Stands for an entry point that is known only when the call is made.
@@ -132,10 +132,16 @@ struct Entry {
     unknown: u16,
     /// Objects and commands with lower ids were there before this call.
     id_limit: u64,
-    /// Where times are sampled: how many commands this one stands for, or 0 if it is not to be timed.
-    weight: Option<u32>,
+    sample: Option<Sample>,
     callback: Option<Wrapped>,
     visiting: Option<Box<Visiting>>,
+}
+
+impl Entry {
+    #[inline(always)]
+    fn weight(&self) -> Option<u32> {
+        self.sample.as_ref().map(|sample| sample.weight)
+    }
 }
 
 impl<'a> Call<'a> {
@@ -255,8 +261,8 @@ impl<'a> Call<'a> {
         // With no list and no length the call must fail, and so must a marker with no event.
         lend(plan.filled.filter(|&index| self.args[index] != 0).map(|index| index + 1), self.length.as_ptr() as u64);
         if let Some(queue) = plan.event.and_then(|_| self.queue()).filter(|queue| queue.is_timed()) {
-            entry.weight = timing::sample(self, queue);
-            if api != Api::clEnqueueMarker && entry.weight != Some(0) {
+            entry.sample = timing::sample(self, queue);
+            if api != Api::clEnqueueMarker && entry.weight() != Some(0) {
                 lend(plan.event, self.event.as_ptr() as u64);
             }
         }
@@ -289,7 +295,8 @@ impl<'a> Call<'a> {
 
         // This asks the driver, which may run a callback, so it comes before the record is begun.
         let mut found = outputs::Outputs::new();
-        outputs::find(api, self, entry, passed, result, succeeded, &mut found);
+        // SAFETY: the call has just returned.
+        unsafe { outputs::find(api, self, entry, passed, result, succeeded, &mut found) };
         let command = if succeeded && api.role() == Role::Enqueue { handles.fresh_id() } else { 0 };
         thread.write_with(
             || returned,
@@ -314,7 +321,7 @@ impl<'a> Call<'a> {
                     out.push_byte(RESULT_SLOT);
                     out.push_value(Value::Handle(handle));
                 }
-                if let Some(weight @ 1..) = entry.weight {
+                if let Some(weight @ 1..) = entry.weight() {
                     out.push_byte(WEIGHT_SLOT);
                     out.push_value(Value::Int(weight.into()));
                 }
@@ -348,7 +355,7 @@ impl<'a> Call<'a> {
             }
             Role::Enqueue => {
                 let is_programs = plan.event.is_some_and(|index| args[index] != 0);
-                let queue = self.queue().filter(|queue| queue.is_timed() && entry.weight != Some(0));
+                let queue = self.queue().filter(|queue| queue.is_timed() && entry.weight() != Some(0));
                 timing::after_enqueue(self, queue, command, event, is_programs, has_ended.then_some(entry.id_limit));
             }
             _ => timing::after_wait(api, self, entry.id_limit),

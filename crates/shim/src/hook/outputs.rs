@@ -43,8 +43,11 @@ pub fn named_by_argument(call: &Call<'_>) -> Option<Handle> {
 }
 
 /// Also takes in and describes the objects that are new.
+///
+/// # Safety
+/// The call must just have returned, with this result, from being made with `passed`.
 #[inline(always)]
-pub fn find(
+pub unsafe fn find(
     api: Api,
     call: &Call<'_>,
     entry: &Entry,
@@ -57,7 +60,7 @@ pub fn find(
         || api.signature().returns != Returns::Status
         || matches!(api.role(), Role::Query | Role::Create | Role::Build | Role::Record)
     {
-        // SAFETY: the call has just returned, with this result.
+        // SAFETY: passed on to the caller.
         unsafe { find_rare(call, entry, passed, result, succeeded, outputs) };
     }
 }

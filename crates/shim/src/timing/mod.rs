@@ -7,6 +7,7 @@
 mod poller;
 mod queue;
 mod sampler;
+mod switch;
 
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
@@ -19,6 +20,7 @@ use self::poller::Poller;
 pub use self::queue::Queue;
 use self::queue::{Caller, Pending};
 pub use self::sampler::Sampler;
+use self::switch::Position;
 use crate::driver::{self, Runtime};
 use crate::handles::{HELD, PROFILING_FORCED, Slot};
 use crate::hook::Call;
@@ -83,14 +85,25 @@ fn mark_flushed(thread: &Thread, queue: &Queue, below: u64) {
     }
 }
 
-/// Where times are sampled: how many commands this one is to stand for, or 0 if it is not to be timed.
+/// What sampling has decided for one enqueue. It is kept until the call returns.
+pub struct Sample {
+    /// How many commands this one stands for, or 0 if it is not to be timed.
+    pub weight: u32,
+    _profiling: Option<Position>,
+}
+
+/// `None` unless times are sampled.
 #[inline]
-pub fn sample(call: &Call<'_>, queue: &Queue) -> Option<u32> {
+pub fn sample(call: &Call<'_>, queue: &'static Queue) -> Option<Sample> {
     let process = call.thread.process;
     process.timing.as_ref().filter(|timing| timing.is_sampled)?;
     let is_launch = matches!(call.api, Api::clEnqueueNDRangeKernel | Api::clEnqueueTask);
     let kernel = is_launch.then(|| process.handles.find(call.args[1], Kind::Kernel)).flatten();
-    Some(kernel.map_or_else(|| queue.sampler(call.api), |kernel| &kernel.sampler).take())
+    let weight = kernel.map_or_else(|| queue.sampler(call.api), |kernel| &kernel.sampler).take();
+    let own = call.subject.filter(|slot| slot.has(PROFILING_FORCED) && slot.is_live());
+    // SAFETY: the slot is this queue's, and the program has not released it.
+    let profiling = own.and_then(|slot| unsafe { queue.profiling.turn(slot.raw(), weight > 0) });
+    Some(Sample { weight: if profiling.as_deref() == Some(&false) { 0 } else { weight }, _profiling: profiling })
 }
 
 /// Notes what a call is about to flush, so that it can be polled while the call blocks. Commands with ids below

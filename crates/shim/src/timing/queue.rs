@@ -11,6 +11,7 @@ use clscope_trace::cl::*;
 use clscope_trace::{Api, Body, PackedBuf, Times, spool};
 
 use super::Sampler;
+use super::switch::Switch;
 use crate::driver::{self, Runtime, Subject};
 use crate::handles::{HELD, Slot};
 use crate::lock;
@@ -31,6 +32,7 @@ const TRUSTED_ROUNDS: u32 = 10;
 pub struct Queue {
     /// The list that the program created it with, if the shim passed another.
     pub given_properties: Mutex<Vec<u64>>,
+    pub(super) profiling: Switch,
     pending: Mutex<VecDeque<Pending>>,
     /// By entry point.
     samplers: OnceLock<Box<[Sampler]>>,
@@ -71,6 +73,7 @@ impl Queue {
         self.is_in_order.store(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0, Relaxed);
         self.is_timed.store(properties & CL_QUEUE_PROFILING_ENABLE != 0 || runtime.is_oclgrind, Relaxed);
         self.is_thread_safe.store(runtime.version >= (1, 1) && !runtime.is_oclgrind, Relaxed);
+        self.profiling.reset(runtime.is_nvidia && runtime.version >= (3, 0));
     }
 
     pub fn sampler(&self, api: Api) -> &Sampler {
