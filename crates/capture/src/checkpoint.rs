@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Context, Error};
 
-const NOTE: &str = "checkpoint";
+/// They are written in turn, since a kill or a full disk can leave one half written.
+const NOTES: [&str; 2] = ["checkpoint-0", "checkpoint-1"];
 const TRACE: &str = "trace";
 const NEXT_TRACE: &str = "next-trace";
 
@@ -25,18 +26,26 @@ pub struct Checkpoint {
 impl Checkpoint {
     /// `None` for a spool that nobody has drained.
     pub fn read(spool: &Path) -> Result<Option<Self>, Error> {
-        let path = spool.join(NOTE);
-        let mut note = match File::open(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            note => note.to("read", &path)?,
-        };
-        if matches!(note.try_lock_shared(), Err(TryLockError::WouldBlock)) {
-            return Err(Error::SpoolInUse(spool.to_owned()));
+        let mut notes = Vec::new();
+        for path in NOTES.map(|name| spool.join(name)) {
+            let mut note = match File::open(&path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                note => note.to("read", &path)?,
+            };
+            if matches!(note.try_lock_shared(), Err(TryLockError::WouldBlock)) {
+                return Err(Error::SpoolInUse(spool.to_owned()));
+            }
+            let mut bytes = Vec::new();
+            note.read_to_end(&mut bytes).to("read", &path)?;
+            notes.extend(Self::decode(&bytes));
         }
-        let mut bytes = Vec::new();
-        note.read_to_end(&mut bytes).to("read", &path)?;
-        let decode = || postcard::from_bytes(&bytes).map_err(io::Error::other).to("read", &path);
-        (!bytes.is_empty()).then(decode).transpose()
+        Ok(notes.into_iter().max_by_key(|(number, _)| *number).map(|(_, checkpoint)| checkpoint))
+    }
+
+    /// With its number. What follows it in the file is left from a longer one.
+    fn decode(bytes: &[u8]) -> Option<(u64, Self)> {
+        let (sum, body): (u32, &[u8]) = postcard::from_bytes(bytes).ok()?;
+        (crc32fast::hash(body) == sum).then(|| postcard::from_bytes(body).ok())?
     }
 
     /// The part of the trace that the spool no longer holds.
@@ -46,14 +55,16 @@ impl Checkpoint {
     }
 }
 
-pub struct Keeper(File);
+pub struct Keeper {
+    notes: [File; 2],
+    count: u64,
+}
 
 impl Keeper {
     pub fn new(spool: &Path, trace: &Path) -> io::Result<Self> {
         link_to(trace, &spool.join(TRACE))?;
-        let note = File::create(spool.join(NOTE))?;
-        let _ = note.lock();
-        Ok(Self(note))
+        let [even, odd] = NOTES.map(|name| File::create(spool.join(name)).inspect(|note| _ = note.lock()));
+        Ok(Self { notes: [even?, odd?], count: 0 })
     }
 
     /// Makes the link lead to another file, in one step.
@@ -66,9 +77,12 @@ impl Keeper {
         Ok(())
     }
 
-    pub fn save(&self, checkpoint: &Checkpoint) -> io::Result<()> {
-        (&self.0).rewind()?;
-        (&self.0).write_all(&postcard::to_stdvec(checkpoint).map_err(io::Error::other)?)
+    pub fn save(&mut self, checkpoint: &Checkpoint) -> io::Result<()> {
+        let body = postcard::to_stdvec(&(self.count, checkpoint)).map_err(io::Error::other)?;
+        let note = &mut self.notes[self.count as usize % NOTES.len()];
+        self.count += 1;
+        note.rewind()?;
+        note.write_all(&postcard::to_stdvec(&(crc32fast::hash(&body), body)).map_err(io::Error::other)?)
     }
 }
 
@@ -78,4 +92,24 @@ fn link_to(trace: &Path, link: &Path) -> io::Result<()> {
         let _ = crate::os::link(trace.canonicalize()?, link);
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_half_written_note_gives_way_to_the_one_before() {
+        let spool = tempfile::tempdir().unwrap();
+        let saved = || Checkpoint::read(spool.path()).unwrap().map(|checkpoint| checkpoint.trace_bytes);
+        let mut keeper = Keeper::new(spool.path(), Path::new("-")).unwrap();
+        for trace_bytes in [u64::MAX, 20, 30] {
+            keeper.save(&Checkpoint { trace_bytes, ..Checkpoint::default() }).unwrap();
+        }
+        drop(keeper);
+        assert_eq!(saved(), Some(30));
+        let mut note = File::options().write(true).open(spool.path().join(NOTES[0])).unwrap();
+        note.seek(io::SeekFrom::Start(7)).and_then(|_| note.write_all(&[40])).unwrap();
+        assert_eq!(saved(), Some(20));
+    }
 }

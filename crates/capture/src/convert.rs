@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use clscope_trace::file::{Block, BlockBuilder};
-use clscope_trace::spool::{self, Reader};
-use clscope_trace::{Body, HostNs, Origin, Outcome, Record, Start};
+use clscope_trace::spool::{self, Reader, Stopped};
+use clscope_trace::{Body, HostNs, Origin, Outcome, Process, Record, Start};
 
 use crate::exits::Exits;
 use crate::headers::Headers;
@@ -89,7 +89,7 @@ impl Converter {
             if builder.raw_bytes() < BLOCK_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         if flow.is_continue() {
-            stopped.into_iter().for_each(|(process, reason)| self.report_lost(process, reason));
+            stopped.into_iter().for_each(|stopped| self.report_lost(stopped));
         }
         Ok(flow)
     }
@@ -107,10 +107,11 @@ impl Converter {
     }
 
     pub fn end(&mut self, time: HostNs, outcome: Outcome) {
+        let reason = "it was still running when the trace ended";
         let running =
-            self.spool.running().map(|process| (process, "it was still running when the trace ended".to_owned()));
-        for (process, reason) in self.spool.stopped().chain(running).collect::<Vec<_>>() {
-            self.report_lost(process, reason);
+            self.spool.running().map(|process| Stopped { process, unrecorded_pid: None, reason: reason.into() });
+        for stopped in self.spool.stopped().chain(running).collect::<Vec<_>>() {
+            self.report_lost(stopped);
         }
         self.push(0, time, &Body::End(outcome));
     }
@@ -123,9 +124,14 @@ impl Converter {
         self.builder.finish()
     }
 
-    fn report_lost(&mut self, process: u32, reason: String) {
+    fn report_lost(&mut self, Stopped { process, unrecorded_pid, reason }: Stopped) {
         if !self.reported_lost.contains(&process) {
             self.reported_lost.push(process);
+            if let Some(pid) = unrecorded_pid {
+                let (executable, loader) = ("a process".to_owned(), String::new());
+                let described = Process { pid, parent_pid: 0, executable, loader, timing: false };
+                self.push(process, 0, &Body::Process(Box::new(described)));
+            }
             self.push(process, 0, &Body::Lost { reason });
         }
     }

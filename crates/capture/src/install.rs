@@ -41,8 +41,7 @@ pub struct Installed {
 impl Installed {
     /// It goes to the user's cache, where a child that outlives clscope still finds it, or else to a temporary folder.
     pub fn new(shim: &[u8]) -> Result<Self, Error> {
-        let cache =
-            dirs::cache_dir().map(|cache| cache.join("clscope").join(format!("shim-{:08x}", crc32fast::hash(shim))));
+        let cache = cache_folder().map(|cache| cache.join(format!("shim-{:08x}", crc32fast::hash(shim))));
         let cached = cache.filter(|folder| is_listable(folder)).and_then(|folder| write_shim(&folder, shim).ok());
         if let Some(library) = cached.filter(|library| os::is_loadable(library)) {
             return Ok(Self { library, temporary: None });
@@ -66,11 +65,15 @@ impl Installed {
 /// often in memory.
 pub fn scratch_folder() -> io::Result<TempDir> {
     let prefix = "clscope-run-".as_ref();
-    let cache =
-        dirs::cache_dir().map(|cache| cache.join("clscope")).filter(|folder| fs::create_dir_all(folder).is_ok());
-    cache
+    cache_folder()
         .and_then(|cache| private_folder(&cache, prefix).ok())
         .map_or_else(|| private_folder(&std::env::temp_dir(), prefix), Ok)
+}
+
+/// Where the home or the cache is a shared folder, another user may have got there first.
+fn cache_folder() -> Option<PathBuf> {
+    let folder = dirs::cache_dir()?.join("clscope");
+    (os::create_private_folder(&folder).is_ok() && os::is_guarded(&folder)).then_some(folder)
 }
 
 pub fn private_folder(parent: &Path, prefix: &std::ffi::OsStr) -> io::Result<TempDir> {

@@ -19,8 +19,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use install::{Installed, scratch_folder, write_shim};
-pub use os::is_listable;
-pub use output::Output;
+pub use os::{is_guarded, is_listable};
+pub use output::{Output, file_beside};
 pub use recording::{Recording, Settings};
 pub use source::{Blocks, Source};
 pub use window::{Cutter, Passed, Window};
@@ -42,7 +42,7 @@ pub enum Error {
     NoExec(PathBuf),
     #[error("{} belongs to a `clscope record` that is still running; open its trace instead", .0.display())]
     SpoolInUse(PathBuf),
-    #[error("{cause}\nthe records are safe: `clscope finish {} -o FILE` makes a trace of them", spool.display())]
+    #[error("{cause}\nthe spool is kept: `clscope finish {} -o FILE` makes a trace of it", spool.display())]
     SpoolKept { spool: PathBuf, cause: Box<Error> },
 }
 

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clscope_trace::file::{self, Block};
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::{Context, Error};
 
@@ -12,24 +13,39 @@ pub struct Output {
     path: PathBuf,
     sink: Box<dyn Write + Send>,
     bytes: u64,
+    /// Where an ordinary file is until it is put in its place.
+    draft: Option<TempPath>,
 }
 
 impl Output {
-    /// `-` is the standard output. A file that is already there is first moved to `FILE.old`.
     pub fn create(path: &Path) -> Result<Self, Error> {
-        let sink: Box<dyn Write + Send> = if path == "-" {
-            Box::new(io::stdout())
+        Self::draft(path)?.put_in_place()
+    }
+
+    /// Leaves a file at `path` as it is for now. `-` is the standard output.
+    pub fn draft(path: &Path) -> Result<Self, Error> {
+        let (sink, draft): (Box<dyn Write + Send>, _) = if path == "-" {
+            (Box::new(io::stdout()), None)
         } else if Self::is_stream(path) {
-            Box::new(OpenOptions::new().write(true).open(path).to("write", path)?)
+            (Box::new(OpenOptions::new().write(true).open(path).to("write", path)?), None)
         } else {
+            let (file, name) = file_beside(path).to("write", path)?.into_parts();
+            (Box::new(file), Some(name))
+        };
+        Ok(Self { path: path.to_owned(), sink, bytes: 0, draft })
+    }
+
+    /// A file that is already there is moved to `FILE.old`, but only now that the new one is known to be writable.
+    pub fn put_in_place(mut self) -> Result<Self, Error> {
+        self.write_header()?;
+        let path = &self.path;
+        if let Some(draft) = self.draft.take() {
             if path.is_file() {
                 fs::rename(path, path.with_added_extension("old")).to("set aside", path)?;
             }
-            Box::new(File::create(path).to("write", path)?)
-        };
-        let mut output = Self { path: path.to_owned(), sink, bytes: file::HEADER_BYTES as u64 };
-        file::write_header(&mut output.sink).to("write", path)?;
-        Ok(output)
+            draft.persist(path).map_err(|failure| failure.error).to("write", path)?;
+        }
+        Ok(self)
     }
 
     /// Whether `path` is something other than an ordinary file or the name for a new one.
@@ -38,8 +54,17 @@ impl Output {
     }
 
     pub fn write(&mut self, block: &Block) -> Result<(), Error> {
+        self.write_header()?;
         self.sink.write_all(block.bytes()).and_then(|()| self.sink.flush()).to("write", &self.path)?;
         self.bytes += block.bytes().len() as u64;
+        Ok(())
+    }
+
+    fn write_header(&mut self) -> Result<(), Error> {
+        if self.bytes == 0 {
+            file::write_header(&mut self.sink).to("write", &self.path)?;
+            self.bytes = file::HEADER_BYTES as u64;
+        }
         Ok(())
     }
 
@@ -62,4 +87,12 @@ impl Output {
     pub fn bytes(&self) -> u64 {
         self.bytes
     }
+}
+
+/// A new file that can be renamed to `path`. Unlike the usual temporary file, it has the permissions of any new file.
+pub fn file_beside(path: &Path) -> io::Result<NamedTempFile> {
+    let path = std::path::absolute(path)?;
+    tempfile::Builder::new()
+        .prefix("clscope-draft-")
+        .make_in(path.parent().unwrap_or(&path), |name| File::create_new(name))
 }

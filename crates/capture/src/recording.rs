@@ -62,8 +62,9 @@ impl Recording {
         let shim = Installed::new(settings.shim)?;
         let output = &settings.output;
         // An ordinary file is opened later, so that a program which cannot start leaves the old trace alone.
-        let stream = Output::is_stream(output).then(|| Output::create(output)).transpose()?;
+        let stream = Output::is_stream(output).then(|| Output::draft(output)).transpose()?;
         let spool = if stream.is_some() { scratch_folder() } else { spool_beside(output) }.to("write", output)?;
+        spool::prepare(spool.path()).to("write", output)?;
 
         let (name, arguments) =
             settings.command_line.split_first().map_or((OsStr::new(""), &[][..]), |(name, rest)| (name, rest));
@@ -96,7 +97,7 @@ impl Recording {
 
     fn drain(&mut self) -> Result<Outcome, Error> {
         let (path, folder) = (&self.settings.output, self.spool.path());
-        let output = self.stream.take().map_or_else(|| Output::create(path), Ok)?;
+        let output = self.stream.take().map_or_else(|| Output::draft(path), Ok)?.put_in_place()?;
         let command_line = self.settings.command_line.iter().map(|word| word.to_string_lossy().into_owned()).collect();
         let mut drain = Drain {
             converter: Converter::new(spool::Reader::new(folder, Mode::Consume, Position::default()), command_line),

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, IsTerminal, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use clscope_capture::{Output, Source};
+use clscope_capture::{Output, Source, file_beside};
 use clscope_check::Suppressions;
 use clscope_report::export::{Canvas, Chrome, Csv, Drawing, Export, Perfetto};
 use clscope_trace::file;
@@ -73,8 +73,7 @@ fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) ->
     let mut draft = tempfile::tempfile_in(folder)?;
     write(&mut draft)?;
     draft.rewind()?;
-    // Unlike the usual temporary file, this one gets the permissions of any new file.
-    let mut named = tempfile::Builder::new().make_in(folder, |name| File::create_new(name))?;
+    let mut named = file_beside(path)?;
     if let Ok(old) = fs::metadata(path) {
         named.as_file().set_permissions(old.permissions())?;
     }

@@ -103,6 +103,7 @@ impl Job {
     pub fn explain_silence(&self, model: &Model) {
         if model.contexts.is_empty()
             && model.window.is_none()
+            && model.is_complete()
             && let Some(program) = self.command_line.first()
             && let Some(cause) = Source::open(&self.output).ok().and_then(|trace| silence::likely_cause(program, trace))
         {
@@ -170,6 +171,9 @@ pub fn shim(folder: &Path) -> Result<()> {
     if !clscope_capture::is_listable(&folder) {
         say("warning: the dynamic linker cannot take a path with a space, `:`, `;` or `$`; choose another folder");
     }
+    if !clscope_capture::is_guarded(&folder) {
+        say("warning: another user could replace the library there; choose a folder that only you can write to");
+    }
     print(|out| out.write_all(shell::recording_by_hand(&folder, &library).as_bytes()))
 }
 
@@ -177,14 +181,14 @@ pub fn finish(spool: &Path, output: &Path) -> Result<()> {
     refuse_terminal(output)?;
     ensure!(!spool.is_file(), "{} is a file, and a spool is a folder", spool.display());
     let source = Source::open(spool)?;
-    let mut trace = Output::create(output)?;
+    let mut trace = Output::draft(output)?;
     for block in source.blocks() {
         match block {
             Ok(block) => trace.write(&block)?,
             Err(damage) => say(format_args!("warning: {damage}")),
         }
     }
-    drop(trace);
+    trace.put_in_place()?;
     Job::kept(&RecordFlags::to(Some(output.to_owned())), Vec::new()).summarise();
     Ok(())
 }

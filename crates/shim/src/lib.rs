@@ -32,8 +32,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Says something on the program's stderr, which may be closed.
+/// Says something on the program's stderr, where that is safe.
 fn warn(message: std::fmt::Arguments<'_>) {
-    use std::io::Write;
-    let _ = std::io::stderr().write_all(format!("clscope: {message}\n").as_bytes());
+    os::stderr::write(&format!("clscope: {message}\n"));
 }

@@ -48,8 +48,14 @@ impl Process {
         unsafe { CURRENT.load(Acquire).as_ref() }
     }
 
+    /// Whether it has turned out that there is nowhere to record to.
+    pub fn is_off() -> bool {
+        PHASE.load(Acquire) == STARTED && Self::current().is_none()
+    }
+
     /// Starts recording at the first call, if there is anywhere to record to.
     #[cold]
+    #[inline(never)]
     pub fn start() -> Option<&'static Self> {
         if PHASE.compare_exchange(UNSTARTED, STARTING, AcqRel, Acquire).is_ok() {
             let process = panic::catch_unwind(Self::new).ok().flatten();
@@ -164,6 +170,11 @@ impl Process {
 
 /// The parent's chunks, locks and events are not the child's, and the driver's threads are gone.
 extern "C" fn forget_parent() {
+    // The child may yet return through calls that the parent had begun.
+    if let Some(parent) = Process::current() {
+        parent.stopped.store(true, Release);
+        parent.spool.abandon();
+    }
     CURRENT.store(ptr::null_mut(), Release);
     PHASE.store(UNSTARTED, Release);
 }

@@ -76,27 +76,31 @@ impl Thread {
     #[cold]
     fn start() -> Option<&'static Self> {
         // Opening the real library runs its constructors, which may call back.
-        if STARTING.replace(true) {
+        if Process::is_off() || STARTING.replace(true) {
             return None;
         }
-        let thread = Process::start().map(|process| {
-            &*Box::leak(Box::new(Self {
-                process,
-                stack: os::stack_bounds(),
-                memo: RefCell::default(),
-                times: Cell::default(),
-                is_collecting: Cell::new(false),
-                number: process.thread_count.fetch_add(1, Relaxed) + 1,
-                is_asking: Cell::new(false),
-                is_announced: Cell::new(false),
-                is_inside: Cell::new(false),
-                callback_depth: Cell::new(0),
-                writer: RefCell::new(lock(&process.idle_writers).pop().unwrap_or_default()),
-            }))
-        });
+        let stack = os::stack_bounds();
+        let thread = os::aside(&stack, || Process::start().map(|process| Self::new(process, stack.clone())));
         STARTING.set(false);
         CURRENT.set(thread?);
-        os::at_thread_end(free, ptr::from_ref(thread?).cast());
+        thread
+    }
+
+    fn new(process: &'static Process, stack: Range<u64>) -> &'static Self {
+        let thread = Box::leak(Box::new(Self {
+            process,
+            stack,
+            memo: RefCell::default(),
+            times: Cell::default(),
+            is_collecting: Cell::new(false),
+            number: process.thread_count.fetch_add(1, Relaxed) + 1,
+            is_asking: Cell::new(false),
+            is_announced: Cell::new(false),
+            is_inside: Cell::new(false),
+            callback_depth: Cell::new(0),
+            writer: RefCell::new(lock(&process.idle_writers).pop().unwrap_or_default()),
+        }));
+        os::at_thread_end(free, ptr::from_ref(thread).cast());
         thread
     }
 

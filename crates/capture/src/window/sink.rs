@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use clscope_trace::Edge;
 use clscope_trace::file::{self, Block, Damage};
-use clscope_trace::spool::Position;
+use clscope_trace::spool::{Position, check_room};
 use crossbeam_channel::Sender;
 
 use super::prologue::Prologue;
@@ -72,6 +72,9 @@ impl Sink {
         }
         self.sizes.extend(rest.iter().filter(|_| self.keep_last_bytes.is_some()).map(size));
         for block in prologue.into_iter().chain(rest) {
+            if let Some(path) = Some(self.trace.path()).filter(|path| !Output::is_stream(path)) {
+                check_room(path, self.trace.bytes(), size(&block)).to("write", path)?;
+            }
             self.trace.write(&block)?;
             // The viewer may have been closed.
             self.live.take_if(|live| live.send(Ok(block)).is_err());
@@ -110,7 +113,7 @@ impl Sink {
         self.journal.as_ref().map_or(&self.trace, |(journal, _)| journal)
     }
 
-    fn note(&self, trace_bytes: u64, position: &Position) -> Result<(), Error> {
+    fn note(&mut self, trace_bytes: u64, position: &Position) -> Result<(), Error> {
         self.keeper.save(&Checkpoint { trace_bytes, position: position.clone() }).to("write to", &self.spool)
     }
 

@@ -7,8 +7,8 @@ mod builds;
 mod extensions;
 mod queues;
 
-use clscope_trace::Api;
 use clscope_trace::cl::*;
+use clscope_trace::{Api, spool};
 
 pub use builds::note_link;
 pub use queues::note_queue;
@@ -48,6 +48,7 @@ type Disguise = unsafe fn(&Call<'_>, &[u64]) -> Option<u64>;
 
 #[inline(never)]
 unsafe fn attempt(call: &Call<'_>, passed: &[u64], disguise: Disguise) -> Option<u64> {
+    let _held = spool::defer_cancellation();
     // SAFETY: passed on to the caller.
     call.thread.process.guard(|| unsafe { disguise(call, passed) }).flatten()
 }

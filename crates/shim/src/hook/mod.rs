@@ -66,23 +66,29 @@ unsafe fn record<const API: u16>(api: Api, function: usize, args: &[u64]) -> u64
     let mut passed = [MaybeUninit::uninit(); MAX_PARAMS];
     let passed = passed[..args.len()].write_copy_of_slice(args);
     let mut entry = Entry::default();
-    let has_entered = thread
-        .process
-        .guard(
-            #[inline(always)]
-            || call.enter::<API>(&mut entry, passed),
-        )
-        .is_some();
+    let has_entered = guard::<API>(
+        thread,
+        #[inline(always)]
+        || call.enter::<API>(&mut entry, passed),
+    );
 
     // SAFETY: the arguments are the program's, or outputs and callbacks of the shim's that outlive the call.
     let result = unsafe { if has_entered { disguise::forward(api, &call, passed) } else { call.forward(args) } };
     if has_entered {
-        thread.process.guard(
+        guard::<API>(
+            thread,
             #[inline(always)]
             || call.leave::<API>(&mut entry, passed, result),
         );
     }
     result
+}
+
+/// Gives whether the work ran to its end. The usual path of an inner loop has no cancellation point to hold off.
+#[inline(always)]
+fn guard<const API: u16>(thread: &Thread, work: impl FnOnce()) -> bool {
+    let _held = (API == ANY || thread.process.intervention.is_some()).then(spool::defer_cancellation);
+    thread.process.guard(work).is_some()
 }
 
 /// The first of those that it is given, or else of those that it was made for.

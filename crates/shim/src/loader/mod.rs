@@ -74,9 +74,8 @@ pub fn get() -> &'static Loader {
         if IS_OPENING.replace(true) {
             return &NONE;
         }
-        let loader = LOADER.get_or_init(|| {
-            std::panic::catch_unwind(find).unwrap_or(Loader { path: PathBuf::new(), functions: Vec::new() })
-        });
+        let find = || std::panic::catch_unwind(find).unwrap_or(Loader { path: PathBuf::new(), functions: Vec::new() });
+        let loader = os::aside(&os::stack_bounds(), || LOADER.get_or_init(find));
         IS_OPENING.set(false);
         if !loader.path.as_os_str().is_empty() {
             let _ = OWN.set(loader);

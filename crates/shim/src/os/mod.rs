@@ -4,6 +4,7 @@
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod system;
 
+pub use system::aside::aside;
 pub use system::life::{
     are_other_threads_gone, at_exit, at_thread_end, in_forked_child, parent_pid, spawn_unnoticed, stack_bounds,
     thread_identity,
@@ -12,5 +13,5 @@ pub use system::loader::find_loader;
 #[cfg(target_os = "linux")]
 pub use system::loader::{is_another_copy_first, keep_loaded};
 pub use system::memory::copy_if_readable;
-pub use system::modules;
 pub use system::unwind::{Registers, Unwinder};
+pub use system::{modules, stderr};

@@ -12,11 +12,11 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub use self::memo::Memo;
 use self::python::{Places, Python};
-use crate::lock;
 use crate::memory::Peek;
 use crate::os::modules::{self, Module};
 use crate::os::{Registers, Unwinder};
 use crate::thread::Thread;
+use crate::{lock, os};
 
 /// The most frames that are walked, the shim's own few included.
 pub const MAX_FRAMES: usize = 40;
@@ -72,16 +72,20 @@ pub fn capture(thread: &Thread) -> u32 {
 fn with_script(thread: &Thread, registers: &Registers, python: &Python, native: u32) -> Option<u32> {
     let peek = Peek::careful(&thread.stack);
     let key = (native, python.places(peek.clone())?);
+    let known = lock(&thread.process.stacks.known).script_ids.get(&key).copied();
+    known.or_else(|| os::aside(&thread.stack, || add_script(thread, registers, &peek, python, key)))
+}
+
+#[cold]
+#[inline(never)]
+fn add_script(thread: &Thread, registers: &Registers, peek: &Peek, python: &Python, key: (u32, Places)) -> Option<u32> {
     let mut known = lock(&thread.process.stacks.known);
-    if let Some(&stack) = known.script_ids.get(&key) {
-        return Some(stack);
-    }
     known.refresh(thread);
     let interpreter = known.modules.iter().find(|module| module.range.contains(&python.address()))?.range.clone();
-    let walked = known.unwinder.walk(registers, &peek).into_iter().map(|frame| frame.address);
+    let walked = known.unwinder.walk(registers, peek).into_iter().map(|frame| frame.address);
     let addresses: Vec<_> =
         walked.filter(|at| !known.own_code.contains(at)).take_while(|at| !interpreter.contains(at)).collect();
-    let frames: Vec<_> = key.1.iter().map(|place| python.describe(&peek, place)).collect();
+    let frames: Vec<_> = key.1.iter().map(|place| python.describe(peek, place)).collect();
     let stack = known.add(&addresses, &frames);
     known.script_ids.insert(key, stack);
     thread.write(spool::now(), &Body::Script(Box::new(Script { stack, addresses, frames })));
@@ -91,10 +95,16 @@ fn with_script(thread: &Thread, registers: &Registers, python: &Python, native: 
 #[cold]
 #[inline(never)]
 fn walk(thread: &Thread, registers: &Registers) -> u32 {
+    let peek = Peek::careful(&thread.stack);
+    os::aside(&thread.stack, || add_native(thread, registers, &peek))
+}
+
+#[inline(never)]
+fn add_native(thread: &Thread, registers: &Registers, peek: &Peek) -> u32 {
     // The lock is held until the stack is recorded, so that no thread can use its id before that.
     let mut known = lock(&thread.process.stacks.known);
     known.refresh(thread);
-    let frames = known.unwinder.walk(registers, &Peek::careful(&thread.stack));
+    let frames = known.unwinder.walk(registers, peek);
     let addresses: Vec<_> =
         frames.iter().map(|frame| frame.address).filter(|at| !known.own_code.contains(at)).collect();
     let stack = known.ids.get(&addresses).copied().unwrap_or_else(|| {

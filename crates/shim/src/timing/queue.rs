@@ -129,7 +129,7 @@ impl Queue {
         if thread.is_collecting.get() || thread.is_in_callback() || !self.take_turn(caller) {
             return;
         }
-        let _collecting = Restore::set(&thread.is_collecting, true);
+        let _collecting = (Restore::set(&thread.is_collecting, true), spool::defer_cancellation());
         if caller == Caller::Program {
             self.trusted_rounds.store(TRUSTED_ROUNDS, Relaxed);
         }

@@ -27,11 +27,9 @@ pub struct FileHeader {
     pub freed: AtomicU64,
     /// How many chunks the file has room for.
     pub chunks: AtomicU32,
-    /// Why recording stopped: an OS error number, [`INTERNAL_ERROR`], or 0 while it goes on.
+    /// Why recording stopped: a code from `stop`, or 0 while it goes on.
     pub stopped: AtomicU32,
 }
-
-pub const INTERNAL_ERROR: u32 = u32::MAX;
 
 #[repr(C)]
 pub struct ChunkHeader {

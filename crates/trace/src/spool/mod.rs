@@ -10,11 +10,15 @@ mod layout;
 mod os;
 mod plan;
 mod reader;
+mod room;
+mod stop;
 mod writer;
 
-pub use os::now;
+pub use os::{defer_cancellation, now};
 pub use plan::{Holds, Plan, Timing};
-pub use reader::{Mode, Position, Reader};
+pub use reader::{Mode, Position, Reader, Stopped};
+pub use room::check_room;
+pub use stop::prepare;
 pub use writer::{Spool, Writer};
 
 /// Names the spool that a traced program writes to.

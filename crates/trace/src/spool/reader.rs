@@ -13,6 +13,7 @@ use memmap2::{MmapOptions, MmapRaw};
 use serde::{Deserialize, Serialize};
 
 use super::layout::*;
+use super::stop;
 use crate::{HostNs, Origin};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,6 +42,13 @@ pub struct Reader {
     mode: Mode,
     position: Position,
     files: BTreeMap<OsString, Mapping>,
+}
+
+pub struct Stopped {
+    pub process: u32,
+    /// For a process that has no records at all.
+    pub unrecorded_pid: Option<u32>,
+    pub reason: String,
 }
 
 struct Mapping {
@@ -144,15 +152,14 @@ impl Reader {
         }
     }
 
-    /// The processes whose recording stopped early, each with the reason.
-    pub fn stopped(&self) -> impl Iterator<Item = (u32, String)> {
-        self.files.iter().filter_map(|(name, mapping)| {
-            let reason = match mapping.header().stopped.load(Ordering::Acquire) {
-                0 => return None,
-                INTERNAL_ERROR => "an internal error in clscope".to_owned(),
-                code => io::Error::from_raw_os_error(code as i32).to_string(),
+    /// The processes whose recording stopped early or never began.
+    pub fn stopped(&self) -> impl Iterator<Item = Stopped> {
+        self.position.files.iter().filter_map(|(name, &FilePosition { process, .. })| {
+            let (unrecorded_pid, code) = match stop::read_failure(name) {
+                Some((pid, code)) => (Some(pid), code),
+                None => (None, self.files.get(name)?.header().stopped.load(Ordering::Acquire)),
             };
-            Some((self.position.files[name].process, reason))
+            (code != 0).then(|| Stopped { process, unrecorded_pid, reason: stop::error(code).to_string() })
         })
     }
 
@@ -167,13 +174,12 @@ impl Reader {
 
     fn refresh(&mut self) -> io::Result<()> {
         for name in spool_files(&self.folder)? {
-            if self.files.get(&name).is_none_or(Mapping::is_outgrown)
-                && let Some(mapping) = Mapping::open(&self.folder.join(&name), self.mode)?
-            {
-                let process = self.position.files.len() as u32 + 1;
-                self.position.files.entry(name.clone()).or_insert(FilePosition { process, offsets: BTreeMap::new() });
-                self.files.insert(name, mapping);
+            if stop::read_failure(&name).is_none() && self.files.get(&name).is_none_or(Mapping::is_outgrown) {
+                let Some(mapping) = Mapping::open(&self.folder.join(&name), self.mode)? else { continue };
+                self.files.insert(name.clone(), mapping);
             }
+            let process = self.position.files.len() as u32 + 1;
+            self.position.files.entry(name).or_insert(FilePosition { process, offsets: BTreeMap::new() });
         }
         Ok(())
     }
@@ -181,7 +187,7 @@ impl Reader {
 
 fn spool_files(folder: &Path) -> io::Result<Vec<OsString>> {
     let mut names = fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
-    names.retain(|name| Path::new(name).extension().is_some_and(|extension| extension == EXTENSION));
+    names.retain(|name| Path::new(name).extension() == Some(EXTENSION.as_ref()) || stop::read_failure(name).is_some());
     names.sort();
     Ok(names)
 }
@@ -189,7 +195,11 @@ fn spool_files(folder: &Path) -> io::Result<Vec<OsString>> {
 impl Mapping {
     /// `None` while the writer is still setting the file up.
     fn open(path: &Path, mode: Mode) -> io::Result<Option<Self>> {
-        let file = OpenOptions::new().read(true).write(mode == Mode::Consume).open(path)?;
+        let file = match OpenOptions::new().read(true).write(mode == Mode::Consume).open(path) {
+            // A writer that cannot begin removes its file, which may be another user's until then.
+            Err(_) if !fs::metadata(path).is_ok_and(|file| file.len() > 0) => return Ok(None),
+            file => file?,
+        };
         if file.metadata()?.len() < CHUNK_BYTES as u64 {
             return Ok(None);
         }

@@ -1,15 +1,15 @@
 //! The traced process's side of a spool.
 
-use std::fs::{File, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use memmap2::MmapOptions;
+use memmap2::{MmapOptions, MmapRaw};
 
 use super::layout::*;
-use super::{MAX_RECORD_BYTES, now, os};
+use super::{MAX_RECORD_BYTES, check_room, now, os, stop};
 use crate::{Body, Encoder, HostNs, PackedBuf};
 
 const FIRST_GROWTH_CHUNKS: usize = 8;
@@ -19,6 +19,7 @@ const LARGEST_GROWTH_CHUNKS: usize = 256;
 pub struct Spool {
     /// No descriptor is kept, since the program may close or reuse any of them.
     path: PathBuf,
+    locked: &'static MmapRaw,
     header: &'static FileHeader,
     chunks: Mutex<Chunks>,
     spills: AtomicU64,
@@ -34,27 +35,43 @@ struct Chunks {
 }
 
 impl Spool {
+    /// A failure is noted in the folder too, so that the trace can say that a process is missing.
     pub fn create(folder: &Path) -> io::Result<Self> {
         os::create_private_folder(folder)?;
         // `exec` keeps the pid, so the time is part of the name. It comes first, so that names sort by age.
         let path = std::path::absolute(folder)?.join(format!("{:020}-{}.{EXTENSION}", now(), std::process::id()));
-        let mut all = Vec::new();
-        let file = os::create_private(&path)?;
+        Self::begin(folder, &path).inspect_err(|error| {
+            let _ = fs::remove_file(&path);
+            stop::note_failure(folder, error);
+        })
+    }
+
+    fn begin(folder: &Path, path: &Path) -> io::Result<Self> {
+        let file = os::create_private(path)?;
+        // Its owner could put other records in the place of these, and those name files for clscope to read.
+        if !os::is_own_folder(folder, &file)? {
+            return Err(stop::not_owned());
+        }
         // The lock tells the reader that more may come. On a file system with no locks, the reader just does not wait
         // for processes that outlive the program.
         let _ = file.lock();
-        grow(&file, &mut all)?;
+        let mut all = Vec::new();
+        let locked = grow(path, &file, &mut all)?;
         os::keep_lock(file);
         let header = all[0].file_header();
         header.magic.store(MAGIC, Ordering::Release);
-        let chunks = Chunks { all, never_used_from: 1, search_from: 1, reused: 0, claims: 0 };
-        Ok(Self { path, header, chunks: Mutex::new(chunks), spills: AtomicU64::new(0) })
+        let chunks = Mutex::new(Chunks { all, never_used_from: 1, search_from: 1, reused: 0, claims: 0 });
+        Ok(Self { path: path.to_owned(), locked, header, chunks, spills: AtomicU64::new(0) })
     }
 
     /// Tells the reader that records are missing from here on, and why. `None` is a fault of the shim's own.
     pub fn mark_stopped(&self, error: Option<&io::Error>) {
-        let code = error.and_then(io::Error::raw_os_error).map_or(INTERNAL_ERROR, |code| code as u32);
-        self.header.stopped.store(code, Ordering::Release);
+        self.header.stopped.store(stop::code(error), Ordering::Release);
+    }
+
+    /// For the child of a `fork`, which must write no more here, and must not be taken for its parent still running.
+    pub fn abandon(&self) {
+        os::give_up_lock(self.locked);
     }
 
     #[cold]
@@ -64,7 +81,9 @@ impl Spool {
             Some(chunk) => chunk,
             None => {
                 if chunks.never_used_from == chunks.all.len() {
-                    grow(&OpenOptions::new().read(true).write(true).open(&self.path)?, &mut chunks.all)?;
+                    let _held = os::defer_cancellation();
+                    let file = OpenOptions::new().read(true).write(true).open(&self.path)?;
+                    grow(&self.path, &file, &mut chunks.all)?;
                 }
                 chunks.never_used_from += 1;
                 chunks.all[chunks.never_used_from - 1]
@@ -79,7 +98,8 @@ impl Spool {
 
     #[cold]
     fn spill(&self, body: &[u8]) -> io::Result<u64> {
-        os::check_size_limit(body.len())?;
+        let _held = os::defer_cancellation();
+        check_room(&self.path, 0, body.len() as u64)?;
         let number = self.spills.fetch_add(1, Ordering::Relaxed);
         os::create_private(&spill_path(&self.path, number))?.write_all(body)?;
         Ok(number)
@@ -100,14 +120,15 @@ impl Chunks {
     }
 }
 
-fn grow(file: &File, all: &mut Vec<Chunk<'static>>) -> io::Result<()> {
+fn grow(path: &Path, file: &File, all: &mut Vec<Chunk<'static>>) -> io::Result<&'static MmapRaw> {
     let count = all.len().clamp(FIRST_GROWTH_CHUNKS, LARGEST_GROWTH_CHUNKS);
     let (offset, length) = (all.len() * CHUNK_BYTES, count * CHUNK_BYTES);
+    check_room(path, offset as u64, length as u64)?;
     os::reserve(file, offset, length)?;
     let mapping = &*Box::leak(Box::new(MmapOptions::new().offset(offset as u64).len(length).map_raw(file)?));
     all.extend((0..count).map(|index| Chunk::of(mapping, index)));
     all[0].file_header().chunks.store(all.len() as u32, Ordering::Release);
-    Ok(())
+    Ok(mapping)
 }
 
 #[inline(always)]

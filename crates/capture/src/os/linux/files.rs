@@ -3,7 +3,7 @@
 use std::fs::{self, DirBuilder, Permissions};
 use std::io;
 pub use std::os::unix::fs::symlink as link;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use tempfile::Builder;
@@ -26,6 +26,21 @@ pub fn is_listable(path: &Path) -> bool {
 
 pub fn create_private_folder(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+/// Whether no other user but root can change what is in `folder`, or put another folder in its place.
+pub fn is_guarded(folder: &Path) -> bool {
+    const OTHERS_WRITE: u32 = 0o022;
+    const STICKY: u32 = 0o1000;
+    let owners = [0, rustix::process::geteuid().as_raw()];
+    let is_safe = |(height, path): (usize, &Path)| {
+        fs::symlink_metadata(path).is_ok_and(|file| {
+            let is_closed = file.mode() & OTHERS_WRITE == 0 || (height > 0 && file.mode() & STICKY != 0);
+            owners.contains(&file.uid()) && (is_closed || file.is_symlink())
+        })
+    };
+    let all = |path: &Path| path.ancestors().enumerate().all(is_safe);
+    all(folder) && folder.canonicalize().is_ok_and(|real| all(&real))
 }
 
 pub fn make_private<'a, 'p, 's>(folder: &'a mut Builder<'p, 's>) -> &'a mut Builder<'p, 's> {

@@ -19,6 +19,10 @@ pub fn is_listable(_: &Path) -> bool {
     true
 }
 
+pub fn is_guarded(_: &Path) -> bool {
+    true
+}
+
 /// No file system forbids it.
 pub fn is_loadable(_: &Path) -> bool {
     true

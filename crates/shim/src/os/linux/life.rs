@@ -8,6 +8,17 @@ pub use std::os::unix::process::parent_id as parent_pid;
 use std::ptr;
 use std::sync::OnceLock;
 
+/// Runs as the library is loaded, before the program can have done anything.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static LOADED: extern "C" fn() = {
+    extern "C" fn loaded() {
+        super::stderr::note_identity();
+        super::aside::watch_for_forks();
+    }
+    loaded
+};
+
 pub fn in_forked_child(handler: extern "C" fn()) {
     // SAFETY: the library is never unloaded, so the handler stays valid.
     unsafe { libc::pthread_atfork(None, None, Some(handler)) };

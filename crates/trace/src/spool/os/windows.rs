@@ -3,10 +3,14 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io;
+use std::os::windows::ffi::OsStrExt;
 use std::path::Path;
+use std::ptr;
 use std::sync::OnceLock;
 
+use memmap2::MmapRaw;
 use windows_sys::Win32::Foundation::ERROR_FILE_TOO_LARGE;
+use windows_sys::Win32::Storage::FileSystem::GetDiskFreeSpaceExW;
 use windows_sys::Win32::System::Performance::{QueryPerformanceCounter, QueryPerformanceFrequency};
 
 use crate::HostNs;
@@ -36,10 +40,17 @@ pub fn create_private(path: &Path) -> io::Result<File> {
     OpenOptions::new().read(true).write(true).create_new(true).open(path)
 }
 
+pub fn is_own_folder(_: &Path, _: &File) -> io::Result<bool> {
+    Ok(true)
+}
+
 /// The lock goes with the handle, which the system closes as the process ends. It does not bar mapped views.
 pub fn keep_lock(file: File) {
     std::mem::forget(file);
 }
+
+/// No child has a copy of it.
+pub fn give_up_lock(_: &MmapRaw) {}
 
 /// A file that is not sparse gets its clusters as it grows, so a full disk shows here and not in a later store.
 pub fn reserve(file: &File, offset: usize, length: usize) -> io::Result<()> {
@@ -47,6 +58,19 @@ pub fn reserve(file: &File, offset: usize, length: usize) -> io::Result<()> {
 }
 
 /// A process has no limit on the size of its files.
-pub fn check_size_limit(_: usize) -> io::Result<()> {
+pub fn check_size_limit(_: u64) -> io::Result<()> {
     Ok(())
+}
+
+pub fn free_bytes(path: &Path) -> Option<u64> {
+    let folder: Vec<u16> = std::path::absolute(path).ok()?.parent()?.as_os_str().encode_wide().chain([0]).collect();
+    let mut free = 0;
+    // SAFETY: the name ends with a zero, and only `free` is written.
+    (unsafe { GetDiskFreeSpaceExW(folder.as_ptr(), &mut free, ptr::null_mut(), ptr::null_mut()) } != 0).then_some(free)
+}
+
+/// Threads cannot be cancelled.
+pub fn defer_cancellation() -> impl Sized {
+    struct Nothing;
+    Nothing
 }
