@@ -20,6 +20,7 @@ const USAGE: &str = "usage: cargo xtask TASK
 
   demo [ARGS]   install what is missing, build clscope, and run `clscope demo ARGS`
   test [ARGS]   install what is missing, and run `cargo test --workspace ARGS`
+  trials        run piglit bare and traced, the shim under valgrind, and a recording on a full disk
   bench [--clscope FILE] [null] [device] [start] [memory] [check]
                 measure what recording and checking cost, beside Intel's cliloader if that is on the PATH
   dist          build two archives, one of them headless, and a Debian package, in target/dist
@@ -46,6 +47,10 @@ fn main() -> Result<()> {
             packages::install(&[packages::OPENCL, packages::WINDOW, packages::TESTS])?;
             python::install("perfetto", python::PERFETTO)?;
             run(cargo("test --workspace --locked").args(rest))
+        }
+        Some(("trials", [])) => {
+            packages::install(&[packages::OPENCL, packages::TRIALS])?;
+            run(&mut cargo("test --no-default-features --locked --test system trials:: -- --ignored --show-output"))
         }
         Some(("lint", [])) => lint(),
         Some(("dist", [])) => dist::build(),

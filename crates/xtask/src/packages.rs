@@ -28,6 +28,7 @@ pub const TESTS: &[&str] = &[
     "libvulkan1",
     "mesa-vulkan-drivers",
 ];
+pub const TRIALS: &[&str] = &["gcc", "libc6-dev", "piglit", "valgrind"];
 pub const PACKAGING: &[&str] = &["dpkg-dev"];
 /// Wine, a compiler that writes DWARF, and a compiler and a linker that write PDB files.
 pub const WINDOWS: &[&str] = &["wine", "wine64", "gcc-mingw-w64-x86-64-win32", "clang-15", "lld-15"];

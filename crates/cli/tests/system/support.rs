@@ -9,6 +9,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub const TRACE: &str = "out.clscope";
+pub const NULL_DRIVER: &str = "null.so";
 const POCL: &str = "/etc/OpenCL/vendors/pocl.icd";
 
 pub fn programs() -> PathBuf {
@@ -51,6 +52,16 @@ impl Bench {
         let bench = Self::new();
         bench.compile(source, "app", &["-g"]);
         bench
+    }
+
+    pub fn with_null_driver(self) -> Self {
+        self.compile("null_driver.c", NULL_DRIVER, &["-O2", "-shared", "-fPIC"]);
+        self
+    }
+
+    /// For a test of many runs: the null driver, unless `OCL_ICD_VENDORS` names another.
+    pub fn on_quick_driver<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.env("OCL_ICD_VENDORS", std::env::var_os("OCL_ICD_VENDORS").unwrap_or(self.path(NULL_DRIVER).into()))
     }
 
     pub fn compile(&self, source: &str, output: &str, flags: &[&str]) {
@@ -151,7 +162,7 @@ pub fn wait_until(mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
     while !condition() {
         assert!(start.elapsed() < Duration::from_secs(120), "it never happened");
-        std::thread::sleep(Duration::from_millis(20));
+        std::thread::sleep(Duration::from_millis(20).min(start.elapsed() / 20));
     }
 }
 

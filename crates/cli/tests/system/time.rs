@@ -68,12 +68,10 @@ fn sampled_times_leave_the_order_whole_and_are_marked_as_estimates() {
 #[test]
 fn where_profiling_can_be_switched_only_the_samples_pay_for_it() {
     let bench = Bench::with("storm.c");
-    bench.compile("null_driver.c", "null.so", &["-DSWITCHED", "-shared", "-fPIC"]);
-    let driver = tempfile::tempdir().unwrap();
-    std::fs::write(driver.path().join("null.icd"), bench.path("null.so").as_os_str().as_encoded_bytes()).unwrap();
+    bench.compile("null_driver.c", NULL_DRIVER, &["-DSWITCHED", "-shared", "-fPIC"]);
     for (timing, timed) in [("all", 3000..4000), ("sampled", 100..400)] {
         let mut record = bench.clscope(&format!("record --timing {timing} -o {TRACE} -- ./app pingpong 3000"));
-        let said = run(record.env("OCL_ICD_VENDORS", driver.path())).ok().stdout;
+        let said = run(record.env("OCL_ICD_VENDORS", bench.path(NULL_DRIVER))).ok().stdout;
         let commands_timed = sum(["commands_timed"], &bench.stats());
         assert!(timed.contains(&commands_timed) && said.ends_with(&format!("profiled {commands_timed}\n")), "{said}");
     }
