@@ -1,5 +1,7 @@
 //! `run` and `view`: feeds the window with traces and with programs as they run.
 
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -128,5 +130,11 @@ impl Host for Launcher {
             demo::Trace::ToRecord(job) => self.start(job, title),
             demo::Trace::Sample(source) => Ok(read(source, title, None)),
         }))
+    }
+
+    fn scratch_file(&self) -> io::Result<File> {
+        // Beside the folder, since Windows cannot remove one that holds an open file.
+        let folder = clscope_capture::scratch_folder()?;
+        tempfile::tempfile_in(folder.path().parent().unwrap_or(folder.path()))
     }
 }

@@ -57,7 +57,7 @@ impl Viewer {
             self.settings.remember(path);
         }
         self.error = None;
-        self.trace = Some(TraceView::new(feed, &self.context));
+        self.trace = Some(TraceView::new(feed, self.host.scratch_file().ok(), &self.context));
     }
 
     /// Whether a trace is open and its feed has not ended.

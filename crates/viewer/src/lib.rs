@@ -14,6 +14,7 @@ mod scan;
 mod scene;
 mod search;
 mod settings;
+mod shelf;
 mod start;
 mod theme;
 mod timeline;
@@ -24,6 +25,8 @@ mod viewport;
 mod widgets;
 mod window;
 
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use clscope_trace::file::{Block, Damage};
@@ -50,6 +53,11 @@ pub trait Host: Send + Sync {
     fn launch(&self, command_line: &str) -> Result<Feed, String>;
     fn demos(&self) -> Vec<Demo>;
     fn demo(&self, name: &str, fixed: bool) -> Result<Feed, String>;
+
+    /// An empty file on disk that goes away when it is closed. Without one, all of a trace stays in memory.
+    fn scratch_file(&self) -> io::Result<File> {
+        tempfile::tempfile()
+    }
 }
 
 pub struct Demo {

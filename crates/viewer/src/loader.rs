@@ -3,18 +3,21 @@
 //! The second has a model of its own, so that it needs the trace only to hand in results. Equal blocks give equal ids,
 //! and it is never ahead, so the trace has all that those results name.
 
+use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use clscope_check::Checker;
 use clscope_model::Model;
+use clscope_model::timeline::Timeline;
 use clscope_time::Analyst;
 use clscope_trace::file::{Block, Damage};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::marks::Marks;
+use crate::shelf::FileShelf;
 use crate::trace::Trace;
 
 /// A waiting frame gets the trace after at most this many records, however large the block.
@@ -25,8 +28,13 @@ const REFRESH: Duration = Duration::from_millis(80);
 const UNCHECKED_BLOCKS: usize = 16;
 
 /// The threads stop once the trace is dropped.
-pub fn load(blocks: Receiver<Result<Block, Damage>>, context: &egui::Context) -> Arc<Mutex<Trace>> {
-    let trace = Arc::default();
+pub fn load(
+    blocks: Receiver<Result<Block, Damage>>,
+    scratch: Option<File>,
+    context: &egui::Context,
+) -> Arc<Mutex<Trace>> {
+    let timeline = scratch.map(FileShelf::new).map_or_else(Timeline::default, Timeline::with_shelf);
+    let trace = Arc::new(Mutex::new(Trace { timeline, ..Trace::default() }));
     let loader = Loader { trace: Arc::downgrade(&trace), context: context.clone() };
     let (folded, unchecked) = crossbeam_channel::bounded(UNCHECKED_BLOCKS);
     loader.clone().spawn(move |loader| loader.fold(&blocks, &folded));

@@ -1,5 +1,6 @@
 //! An open trace: its status, and the layout of the timeline and the panels.
 
+use std::fs::File;
 use std::sync::Arc;
 
 use clscope_model::{Model, text};
@@ -26,7 +27,7 @@ pub struct TraceView {
 }
 
 impl TraceView {
-    pub fn new(feed: Feed, context: &Context) -> Self {
+    pub fn new(feed: Feed, scratch: Option<File>, context: &Context) -> Self {
         let mut state = State { is_live: feed.live, ..State::default() };
         if feed.live {
             state.viewport.follow_live();
@@ -34,7 +35,7 @@ impl TraceView {
         Self {
             title: text::printable(&feed.title),
             total_bytes: feed.total_bytes,
-            trace: loader::load(feed.blocks, context),
+            trace: loader::load(feed.blocks, scratch, context),
             state,
             timeline: TimelineView::default(),
             panels: Panels::default(),

@@ -11,10 +11,23 @@ use crate::*;
 
 const CACHED_BLOCKS: usize = 4;
 
+/// Somewhere outside memory for blocks.
+pub trait Shelf: Send {
+    /// Gives the block's place, or `None` if it has to stay in memory.
+    fn put(&mut self, block: &Block) -> Option<u64>;
+    fn get(&self, place: u64) -> Option<Block>;
+}
+
+enum Kept {
+    InMemory(Block),
+    Shelved(u64),
+}
+
 #[derive(Default)]
 pub(super) struct Archive {
     /// Each with the number of its first call.
-    blocks: Vec<(usize, Block)>,
+    blocks: Vec<(usize, Kept)>,
+    shelf: Option<Box<dyn Shelf>>,
     /// The outputs of calls that returned in a later block than they began in.
     late_outputs: FxHashMap<CallId, Vec<u8>>,
 }
@@ -42,29 +55,45 @@ impl Archive {
             self.late_outputs.insert(call.at.id, call.outputs.clone());
         }
     }
+
+    fn fetch(&self, kept: &Kept) -> Option<Block> {
+        match kept {
+            Kept::InMemory(block) => Some(block.clone()),
+            Kept::Shelved(place) => self.shelf.as_ref()?.get(*place),
+        }
+    }
 }
 
 impl Timeline {
+    pub fn with_shelf(shelf: impl Shelf + 'static) -> Self {
+        Self { archive: Archive { shelf: Some(Box::new(shelf)), ..Archive::default() }, ..Self::default() }
+    }
+
     /// Call it just before the block is folded.
     pub fn keep_block(&mut self, block: &Block) {
-        let blocks = &mut self.archive.blocks;
+        let Archive { blocks, shelf, .. } = &mut self.archive;
         let first = self.calls.len();
-        // An idle program sends ticks for ever.
-        if blocks.last().is_some_and(|(previous, _)| *previous == first) {
-            blocks.pop();
+        // An idle program sends ticks for ever, so a block is shelved only once it is known to have brought calls.
+        if blocks.pop_if(|(previous, _)| *previous == first).is_none()
+            && let Some((_, kept)) = blocks.last_mut()
+            && let Kept::InMemory(previous) = kept
+            && let Some(place) = shelf.as_mut().and_then(|shelf| shelf.put(previous))
+        {
+            *kept = Kept::Shelved(place);
         }
-        blocks.push((first, block.clone()));
+        blocks.push((first, Kept::InMemory(block.clone())));
     }
 
     pub fn arguments(&self, call: CallId, cache: &mut ArgumentCache) -> Option<RecordedArguments> {
         let blocks = &self.archive.blocks;
-        let (first, block) = &blocks[blocks.partition_point(|(first, _)| *first <= call.index()).checked_sub(1)?];
+        let (first, kept) = &blocks[blocks.partition_point(|(first, _)| *first <= call.index()).checked_sub(1)?];
         let place = cache.0.iter().position(|(cached, calls)| cached == first && call.index() - first < calls.len());
-        let place = place.unwrap_or_else(|| {
+        let place = place.or_else(|| {
+            let calls = decode(&self.archive.fetch(kept)?);
             cache.0.truncate(CACHED_BLOCKS - 1);
-            cache.0.push_front((*first, decode(block)));
-            0
-        });
+            cache.0.push_front((*first, calls));
+            Some(0)
+        })?;
         let mut arguments = cache.0[place].1.get(call.index() - first)?.clone();
         if let Some(outputs) = self.archive.late_outputs.get(&call) {
             arguments.outputs.clone_from(outputs);
@@ -95,4 +124,49 @@ fn decode(block: &Block) -> Vec<RecordedArguments> {
         }
     });
     calls
+}
+
+#[cfg(test)]
+mod tests {
+    use clscope_trace::file::BlockBuilder;
+    use clscope_trace::{Origin, PackedBuf, Value};
+
+    use super::*;
+
+    /// It is full after five blocks.
+    struct Small(Vec<Block>);
+
+    impl Shelf for Small {
+        fn put(&mut self, block: &Block) -> Option<u64> {
+            (self.0.len() < 5).then(|| self.0.push(block.clone())).map(|()| self.0.len() as u64 - 1)
+        }
+
+        fn get(&self, place: u64) -> Option<Block> {
+            self.0.get(place as usize).cloned()
+        }
+    }
+
+    #[test]
+    fn arguments_are_found_on_the_shelf_and_in_what_it_had_no_room_for() {
+        let (mut model, mut timeline) = (Model::default(), Timeline::with_shelf(Small(Vec::new())));
+        let (mut builder, mut expected) = (BlockBuilder::default(), Vec::new());
+        let origin = Origin { time: 1, process: 1, thread: 1 };
+        for calls in [0, 3, 0, 0, 1, 2, 0, 4, 1, 1, 0, 2, 5] {
+            builder.push(origin, &Body::Tick);
+            for _ in 0..calls {
+                let args: PackedBuf = [Value::Int(expected.len() as u64)].iter().collect();
+                builder.push(origin, &Body::Enter { api: Api::clGetPlatformIDs as u16, stack: 0, args: args.packed() });
+                builder.push(origin, &Body::Return { status: 0, stack: 0, command: 0, outputs: Packed::new(&[]) });
+                expected.push(args.bytes().to_vec());
+            }
+            let block = builder.finish();
+            timeline.keep_block(&block);
+            model.fold_block(&block, &mut timeline);
+        }
+        let mut cache = ArgumentCache::default();
+        let found =
+            (0..expected.len()).map(|call| timeline.arguments(CallId::from_index(call), &mut cache).unwrap().entry);
+        assert_eq!(found.collect::<Vec<_>>(), expected);
+        assert_eq!(timeline.archive.blocks.iter().filter(|(_, kept)| matches!(kept, Kept::Shelved(_))).count(), 5);
+    }
 }

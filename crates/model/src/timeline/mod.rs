@@ -1,7 +1,7 @@
 //! Everything that a viewer draws, kept compactly and indexed so that a query costs what it returns.
 //!
 //! [`Timeline`] is an [`Observer`]. A call or a command is a row across [`Column`]s, and a track is a few [`Lane`]s of
-//! row numbers. A call's arguments stay in the compressed block that they came in.
+//! row numbers. A call's arguments stay in the compressed block that they came in, which may lie on a [`Shelf`].
 
 mod allocations;
 mod archive;
@@ -20,7 +20,7 @@ mod tests;
 mod tracks;
 
 pub use allocations::{Allocated, Allocations};
-pub use archive::{ArgumentCache, RecordedArguments};
+pub use archive::{ArgumentCache, RecordedArguments, Shelf};
 pub use calls::{CallRow, Calls};
 pub use column::Column;
 pub use commands::{CommandRow, Commands, Source};
