@@ -37,6 +37,7 @@ pub(super) struct Dependencies {
     // By command.
     first_edge: Column,
     edge_count: Column,
+    /// Until it has one, this links to an edge that does not name it. Zeros among the links would widen the column.
     latest_waiter: Column,
     /// The last wait of its thread before it was enqueued.
     after_wait: Column,
@@ -44,6 +45,7 @@ pub(super) struct Dependencies {
     // A row for each entry of a wait list. The rows that name one command form a list, latest first.
     edge_event: Column,
     edge_owner: Column,
+    /// How many rows back, or 0.
     edge_next: Column,
     // A row for each event that a blocking call waits for, in the order of the calls.
     wait_call: Column,
@@ -74,7 +76,7 @@ impl Dependencies {
         let (command, wait) = (self.first_edge.len(), *self.last_wait.entry(thread));
         self.first_edge.push(self.edge_event.len() as i64);
         self.edge_count.push(0);
-        self.latest_waiter.push(0);
+        self.latest_waiter.push(self.edge_event.len() as i64);
         self.awaited_by.push(0);
         self.after_wait.push(wait);
         if let Some(wait) = row(wait).filter(|&wait| self.wait_next.get(wait) == 0) {
@@ -86,14 +88,24 @@ impl Dependencies {
         self.first_edge.set(command.id.index(), self.edge_event.len() as i64);
         self.edge_count.set(command.id.index(), command.wait_list.len() as i64);
         for &event in &command.wait_list {
+            let (edge, mut next) = (self.edge_event.len(), None);
+            if let Event::Command(earlier) = event {
+                next = self.latest_waiter(earlier);
+                self.latest_waiter.set(earlier.index(), edge as i64 + 1);
+            }
             self.edge_event.push(encode_event(event));
             self.edge_owner.push(command.id.0 as i64);
-            self.edge_next.push(0);
-            if let Event::Command(earlier) = event {
-                self.edge_next.set(self.edge_next.len() - 1, self.latest_waiter.get(earlier.index()));
-                self.latest_waiter.set(earlier.index(), self.edge_next.len() as i64);
-            }
+            self.edge_next.push(next.map_or(0, |next| edge - next) as i64);
         }
+    }
+
+    fn latest_waiter(&self, command: CommandId) -> Option<usize> {
+        let names_it = |&edge: &usize| self.edge_event.get(edge) == encode_event(Event::Command(command));
+        row(self.latest_waiter.get(command.index())).filter(names_it)
+    }
+
+    fn next_waiter(&self, edge: usize) -> Option<usize> {
+        Some(edge - self.edge_next.get(edge) as usize).filter(|&next| next < edge)
     }
 
     pub fn add_wait(&mut self, call: CallId, event: Event) {
@@ -170,8 +182,7 @@ impl Timeline {
     pub fn successors(&self, model: &Model, id: CommandId) -> Vec<Edge> {
         let Some(command) = self.commands.get(id) else { return Vec::new() };
         let (tables, mut edges) = (&self.dependencies, Vec::new());
-        let waiters =
-            std::iter::successors(row(tables.latest_waiter.get(id.index())), |&edge| row(tables.edge_next.get(edge)));
+        let waiters = std::iter::successors(tables.latest_waiter(id), |&edge| tables.next_waiter(edge));
         self.add_edges(&mut edges, id, Reason::WaitList, waiters.map(|edge| decode_event(tables.edge_owner.get(edge))));
         edges.reverse();
 

@@ -11,6 +11,7 @@ mod commands;
 mod dependencies;
 mod lane;
 mod observer;
+mod packed;
 mod shapes;
 mod span;
 mod stages;
