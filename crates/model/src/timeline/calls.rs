@@ -1,30 +1,36 @@
 //! Every call of a trace.
 
 use clscope_trace::Api;
+use rustc_hash::FxHashMap;
 
 use super::dependencies::{decode_event, encode_event};
 use super::{Column, Span};
 use crate::*;
 
-const IN_FLIGHT: i64 = 1;
-const BLOCKING: i64 = 2;
-const REPEATED_POLL: i64 = 4;
-const HAS_EVENT: i64 = 8;
-const FAILED: i64 = 16;
-const FLAG_BITS: u32 = 5;
-
 #[derive(Default)]
 pub struct Calls {
     entered: Column,
+    /// Negative while the call is in flight.
     duration: Column,
-    /// The entry point's number above the flags. A call's colour then costs one cache miss.
+    /// An index into `kinds`.
     kind: Column,
-    thread: Column,
-    status: Column,
-    /// One more than the stack's id, or 0.
-    stack: Column,
     /// A call with no event repeats the value before it, which keeps the column narrow.
     event: Column,
+    kinds: Vec<CallKind>,
+    kind_ids: FxHashMap<CallKind, usize>,
+}
+
+/// What calls have in common. A program has few of these, however often it repeats itself.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CallKind {
+    pub api: Api,
+    pub failed: bool,
+    pub is_blocking: bool,
+    is_repeated_poll: bool,
+    has_event: bool,
+    thread: ThreadId,
+    status: i32,
+    stack: Option<StackId>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -62,15 +68,17 @@ impl Calls {
 
     pub fn get(&self, id: CallId) -> Option<CallRow> {
         let index = id.index();
-        (index < self.len()).then(|| CallRow {
+        let kind = (index < self.len()).then(|| self.kind(id))?;
+        let span = self.span(id);
+        Some(CallRow {
             id,
-            api: self.api(id),
-            thread: self.thread(id),
-            entered: self.entered.get(index),
-            returned: (!self.has(id, IN_FLIGHT)).then(|| self.span(id).end),
-            status: self.status(id),
-            stack: (self.stack.get(index) as u32).checked_sub(1).map(StackId),
-            event: self.has(id, HAS_EVENT).then(|| decode_event(self.event.get(index))),
+            api: kind.api,
+            thread: kind.thread,
+            entered: span.start,
+            returned: (span.end != Span::OPEN).then_some(span.end),
+            status: kind.status,
+            stack: kind.stack,
+            event: kind.has_event.then(|| decode_event(self.event.get(index))),
         })
     }
 
@@ -82,69 +90,86 @@ impl Calls {
 
     #[inline]
     pub fn api(&self, id: CallId) -> Api {
-        Api::ALL[(self.kind.get(id.index()) >> FLAG_BITS) as usize]
+        self.kind(id).api
     }
 
     pub fn thread(&self, id: CallId) -> ThreadId {
-        ThreadId(self.thread.get(id.index()) as u32)
+        self.kind(id).thread
     }
 
     pub fn status(&self, id: CallId) -> i32 {
-        self.status.get(id.index()) as i32
+        self.kind(id).status
     }
 
     #[inline]
     pub fn failed(&self, id: CallId) -> bool {
-        self.has(id, FAILED)
+        self.kind(id).failed
     }
 
     #[inline]
     pub fn is_blocking(&self, id: CallId) -> bool {
-        self.has(id, BLOCKING)
+        self.kind(id).is_blocking
     }
 
     /// Whether its thread's previous call polled the same event and got the same answer.
     pub fn is_repeated_poll(&self, id: CallId) -> bool {
-        self.has(id, REPEATED_POLL)
+        self.kind(id).is_repeated_poll
     }
 
     #[inline]
-    fn has(&self, id: CallId, flag: i64) -> bool {
-        self.kind.get(id.index()) & flag != 0
+    pub fn kind(&self, id: CallId) -> &CallKind {
+        &self.kinds[self.kind.get(id.index()) as usize]
     }
 
     pub(super) fn enter(&mut self, call: &Call) {
         let event = event_of(call);
+        let kind = self.intern(CallKind { status: 0, ..CallKind::of(call, event) });
         self.entered.push(call.at.entered);
         self.duration.push(-1);
-        self.thread.push(call.at.thread.0.into());
-        self.kind.push(IN_FLIGHT | kind_of(call));
-        self.status.push(0);
-        self.stack.push(stack_of(call));
+        self.kind.push(kind);
         self.event.push(event.map(encode_event).or(self.event.last()).unwrap_or(0));
     }
 
     pub(super) fn leave(&mut self, call: &Call, now: Time, is_repeated_poll: bool) {
-        let index = call.at.id.index();
+        let (index, event) = (call.at.id.index(), event_of(call));
         self.duration.set(index, now - call.at.entered);
-        self.kind.set(index, kind_of(call) | if is_repeated_poll { REPEATED_POLL } else { 0 });
-        self.status.set(index, call.status.into());
-        self.stack.set(index, stack_of(call));
-        if let Some(event) = event_of(call) {
+        let kind = CallKind { is_repeated_poll, ..CallKind::of(call, event) };
+        if kind != *self.kind(call.at.id) {
+            let kind = self.intern(kind);
+            self.kind.set(index, kind);
+        }
+        if let Some(event) = event {
             self.event.set(index, encode_event(event));
         }
     }
+
+    #[inline]
+    fn intern(&mut self, kind: CallKind) -> i64 {
+        self.kind_ids.get(&kind).copied().unwrap_or_else(|| self.add_kind(kind)) as i64
+    }
+
+    #[cold]
+    fn add_kind(&mut self, kind: CallKind) -> usize {
+        self.kind_ids.insert(kind, self.kinds.len());
+        self.kinds.push(kind);
+        self.kinds.len() - 1
+    }
 }
 
-fn kind_of(call: &Call) -> i64 {
-    ((call.at.api as i64) << FLAG_BITS)
-        | (i64::from(call.failed()) * FAILED)
-        | (i64::from(call.is_blocking()) * BLOCKING)
-        | (i64::from(event_of(call).is_some()) * HAS_EVENT)
-}
-
-fn stack_of(call: &Call) -> i64 {
-    call.at.stack.map_or(0, |stack| i64::from(stack.0) + 1)
+impl CallKind {
+    #[inline]
+    fn of(call: &Call, event: Option<Event>) -> Self {
+        Self {
+            api: call.at.api,
+            failed: call.failed(),
+            is_blocking: call.is_blocking(),
+            is_repeated_poll: false,
+            has_event: event.is_some(),
+            thread: call.at.thread,
+            status: call.status,
+            stack: call.at.stack,
+        }
+    }
 }
 
 fn event_of(call: &Call) -> Option<Event> {

@@ -22,7 +22,7 @@ mod tracks;
 
 pub use allocations::{Allocated, Allocations};
 pub use archive::{ArgumentCache, RecordedArguments, Shelf};
-pub use calls::{CallRow, Calls};
+pub use calls::{CallKind, CallRow, Calls};
 pub use column::Column;
 pub use commands::{CommandRow, Commands, Source};
 pub use dependencies::{Edge, Reason, UserEvent};
