@@ -3,47 +3,16 @@
 //! A summary bounds its items in time, as in an R-tree. Items that arrive roughly in order make queries fast, and no
 //! order at all makes them wrong. Summaries do not depend on the view, so panning does not shimmer.
 
-use super::{Column, Span};
+use std::ops::Range;
+
+use super::pauses::Pauses;
+use super::run::ShortRuns;
+use super::{Column, Run, Span};
 use crate::Time;
 
 /// Larger leaves take less memory, and make a frame read more items.
 const LEAF_ITEMS: usize = 24;
 const BRANCHES: usize = 4;
-
-/// One item, or the summary of several.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Run {
-    pub span: Span,
-    /// The sum of the items' durations.
-    pub busy_ns: i64,
-    pub count: u32,
-    pub longest: u32,
-    longest_ns: f32,
-    /// Its items leave no gap.
-    solid: bool,
-}
-
-impl Run {
-    #[inline]
-    pub fn of(item: u32, span: Span) -> Self {
-        let busy_ns = span.duration();
-        Self { span, busy_ns, count: 1, longest: item, longest_ns: busy_ns as f32, solid: true }
-    }
-
-    #[inline]
-    fn absorb(&mut self, other: &Self) {
-        if self.count == 0 {
-            return *self = *other;
-        }
-        self.solid &= other.solid && self.span.meets(other.span);
-        self.span = self.span.hull(other.span);
-        self.busy_ns = self.busy_ns.saturating_add(other.busy_ns);
-        self.count += other.count;
-        if other.longest_ns > self.longest_ns {
-            (self.longest, self.longest_ns) = (other.longest, other.longest_ns);
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Totals {
@@ -55,7 +24,10 @@ pub struct Totals {
 #[derive(Default)]
 pub struct Lane {
     items: Column,
-    /// Whole summaries only, finest first.
+    leaves: ShortRuns,
+    /// From the second leaf on, since most lanes of a program with many objects never get that far.
+    pauses: Option<Box<Pauses>>,
+    /// The whole summaries above the leaves, finest first.
     levels: Vec<Vec<Run>>,
     /// The items that do not fill a leaf yet.
     tail: Run,
@@ -78,16 +50,27 @@ impl Lane {
 
     #[inline]
     pub fn push(&mut self, item: u32, span: Span) {
+        let run = Run::of(item, span);
         self.items.push(item.into());
         self.end = self.end.max(span.end);
-        self.tail.absorb(&Run::of(item, span));
+        if let Some(pauses) = &mut self.pauses {
+            pauses.push(&self.tail, &run);
+        }
+        self.tail.absorb(&run);
         if self.tail.count as usize == LEAF_ITEMS {
             self.seal_leaf();
         }
     }
 
     fn seal_leaf(&mut self) {
-        let mut run = std::mem::take(&mut self.tail);
+        let leaves = &mut self.leaves;
+        self.pauses.get_or_insert_default().seal(leaves.len());
+        leaves.push(&std::mem::take(&mut self.tail));
+        if !leaves.len().is_multiple_of(BRANCHES) {
+            return;
+        }
+        let mut run = Run::default();
+        (leaves.len() - BRANCHES..leaves.len()).for_each(|leaf| run.absorb(&leaves.get(leaf)));
         for level in &mut self.levels {
             level.push(run);
             if !level.len().is_multiple_of(BRANCHES) {
@@ -101,61 +84,86 @@ impl Lane {
 
     /// Shows `enter` the coarsest runs in the order of arrival, and the parts of each run that it answers true for.
     pub fn walk(&self, span_of: impl Fn(u32) -> Span, mut enter: impl FnMut(&Run) -> bool) {
+        self.descend(&span_of, |run, is_side| is_side || enter(run));
+    }
+
+    /// As [`Lane::walk`], but `enter` is also shown the sides of a pause, with `true`, before their items.
+    fn descend(&self, span_of: &impl Fn(u32) -> Span, mut enter: impl FnMut(&Run, bool) -> bool) {
+        let enter = &mut enter;
+        let without_parent = |count: usize| count / BRANCHES * BRANCHES..count;
         for (level, runs) in self.levels.iter().enumerate().rev() {
-            for index in runs.len() / BRANCHES * BRANCHES..runs.len() {
-                self.walk_from(level, index, &span_of, &mut enter);
-            }
+            self.walk_level(level, without_parent(runs.len()), span_of, enter);
         }
-        if self.tail.count > 0 && enter(&self.tail) && self.tail.count > 1 {
-            self.walk_leaf(self.len() / LEAF_ITEMS, &span_of, &mut enter);
+        self.walk_leaves(without_parent(self.leaves.len()), span_of, enter);
+        if self.tail.count > 0 && enter(&self.tail, false) && self.tail.count > 1 {
+            self.walk_items(self.leaves.len() * LEAF_ITEMS..self.len(), span_of, enter);
         }
     }
 
-    fn walk_from(
+    fn walk_level(
         &self,
         level: usize,
-        index: usize,
+        runs: Range<usize>,
         span_of: &impl Fn(u32) -> Span,
-        enter: &mut impl FnMut(&Run) -> bool,
+        enter: &mut impl FnMut(&Run, bool) -> bool,
     ) {
-        if !enter(&self.levels[level][index]) {
-            return;
-        }
-        match level.checked_sub(1) {
-            Some(finer) => {
-                (0..BRANCHES).for_each(|child| self.walk_from(finer, index * BRANCHES + child, span_of, enter))
+        for (run, index) in self.levels[level][runs.clone()].iter().zip(runs) {
+            if enter(run, false) {
+                let children = index * BRANCHES..(index + 1) * BRANCHES;
+                match level.checked_sub(1) {
+                    Some(finer) => self.walk_level(finer, children, span_of, enter),
+                    None => self.walk_leaves(children, span_of, enter),
+                }
             }
-            None => self.walk_leaf(index, span_of, enter),
         }
     }
 
-    fn walk_leaf(&self, leaf: usize, span_of: &impl Fn(u32) -> Span, enter: &mut impl FnMut(&Run) -> bool) {
-        for index in leaf * LEAF_ITEMS..self.len().min((leaf + 1) * LEAF_ITEMS) {
-            let item = self.items.get(index) as u32;
-            enter(&Run::of(item, span_of(item)));
+    fn walk_leaves(
+        &self,
+        leaves: Range<usize>,
+        span_of: &impl Fn(u32) -> Span,
+        enter: &mut impl FnMut(&Run, bool) -> bool,
+    ) {
+        for leaf in leaves {
+            if !enter(&self.leaves.get(leaf), false) {
+                continue;
+            }
+            let (first, end) = (leaf * LEAF_ITEMS, (leaf + 1) * LEAF_ITEMS);
+            let Some([before, after]) = self.pauses.as_ref().and_then(|pauses| pauses.sides(leaf)) else {
+                self.walk_items(first..end, span_of, enter);
+                continue;
+            };
+            let middle = first + before.count as usize;
+            for (side, places) in [(before, first..middle), (after, middle..end)] {
+                if enter(&side, true) {
+                    self.walk_items(places, span_of, enter);
+                }
+            }
         }
+    }
+
+    /// All the items are read before any is shown, so that their cache misses overlap.
+    fn walk_items(
+        &self,
+        places: Range<usize>,
+        span_of: &impl Fn(u32) -> Span,
+        enter: &mut impl FnMut(&Run, bool) -> bool,
+    ) {
+        let items = &mut [(0, Span::default()); LEAF_ITEMS][..places.len()];
+        items.iter_mut().zip(places).for_each(|((item, _), place)| *item = self.items.get(place) as u32);
+        items.iter_mut().for_each(|(item, span)| *span = span_of(*item));
+        items.iter().for_each(|&(item, span)| _ = enter(&Run::of(item, span), false));
     }
 
     /// What to draw of `view`: items longer than `2^grain` ns one by one, and the others in runs of about that length.
     /// With `fuse`, items that leave no gap may come as one run however long, which bounds the cost of a deep pile.
     pub fn summarize(&self, span_of: impl Fn(u32) -> Span, view: Span, grain: u32, fuse: bool, out: &mut Vec<Run>) {
-        let mut open_bucket = None;
-        self.walk(span_of, |run| {
-            if !run.span.meets(view) {
-                return false;
-            }
-            let is_thin = run.span.duration() >> grain == 0;
-            if !is_thin && run.count > 1 && !(fuse && run.solid) {
-                return true;
-            }
-            let bucket = is_thin.then_some(run.span.start >> grain);
-            match out.last_mut() {
-                Some(last) if is_thin && bucket == open_bucket => last.absorb(run),
-                _ => out.push(*run),
-            }
-            open_bucket = bucket;
-            false
-        });
+        let mut summary = Summary { view, grain, fuse, open_bucket: None, out };
+        self.descend(
+            &span_of,
+            #[inline(always)]
+            |run, is_side| summary.enter(run, is_side),
+        );
     }
 
     /// The items that meet `range`, and their time within it.
@@ -231,22 +239,59 @@ impl Lane {
     }
 }
 
+struct Summary<'a> {
+    view: Span,
+    grain: u32,
+    fuse: bool,
+    /// That of the last run, if it is thin.
+    open_bucket: Option<Time>,
+    out: &'a mut Vec<Run>,
+}
+
+impl Summary<'_> {
+    /// Takes the run, or asks for its parts.
+    #[inline(always)]
+    fn enter(&mut self, run: &Run, is_side: bool) -> bool {
+        let (span, grain) = (run.span, self.grain);
+        if !span.meets(self.view) {
+            return false;
+        }
+        // A side stands in for its items only where they would all have joined one run.
+        if is_side && !(span.within(self.view) && span.start >> grain == span.end >> grain) {
+            return true;
+        }
+        let is_thin = span.duration() >> grain == 0;
+        if !is_thin && run.count > 1 && !(self.fuse && run.solid) {
+            return true;
+        }
+        let bucket = is_thin.then_some(span.start >> grain);
+        match self.out.last_mut() {
+            Some(last) if is_thin && bucket == self.open_bucket => last.absorb(run),
+            _ => self.out.push(*run),
+        }
+        self.open_bucket = bucket;
+        false
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
 
-    /// Mostly in order, with overlaps, late arrivals and items of no duration.
+    /// Mostly in order, with overlaps, pauses, late arrivals and items of no duration.
     fn lane() -> impl Strategy<Value = Vec<Span>> {
-        prop::collection::vec((-20..60i64, 0..200i64, 0..9u32), 0..700).prop_map(|steps| {
-            let mut start = 0;
-            let span = |(step, length, shift): (i64, i64, u32)| {
-                start = (start + step).max(0);
-                Span::new(start, start + (length >> shift))
-            };
-            steps.into_iter().map(span).collect()
-        })
+        prop::collection::vec((prop_oneof![60 => -20..60i64, 1 => 0..6000i64], 0..200i64, 0..9u32), 0..700).prop_map(
+            |steps| {
+                let mut start = 0;
+                let span = |(step, length, shift): (i64, i64, u32)| {
+                    start = (start + step).max(0);
+                    Span::new(start, start + (length >> shift))
+                };
+                steps.into_iter().map(span).collect()
+            },
+        )
     }
 
     fn index(spans: &[Span]) -> Lane {
@@ -288,6 +333,33 @@ mod tests {
                 let is_covered = |time| spans.iter().any(|span| span.start <= time && time < span.end);
                 prop_assert!(run.span.duration() < 2 << grain || (run.span.start..run.span.end).step_by(37).all(is_covered));
             }
+        }
+    }
+
+    #[test]
+    fn the_sides_of_pauses_save_reads_and_change_no_summary() {
+        let span_of = |item: u32| {
+            let start = i64::from(item / 59) * 10_007 + i64::from(item % 59) * 10;
+            Span::new(start, start + i64::from(item * item % 13))
+        };
+        let spans: Vec<_> = (0..10_000).map(span_of).collect();
+        let (lane, plain) = (index(&spans), Lane { pauses: None, ..index(&spans) });
+        let summarize = |lane: &Lane, view, grain| {
+            let (reads, mut runs) = (std::cell::Cell::new(0), Vec::new());
+            let counted = |item| {
+                reads.set(reads.get() + 1);
+                span_of(item)
+            };
+            lane.summarize(counted, view, grain, false, &mut runs);
+            (runs.iter().map(|run| (run.span, run.count, run.busy_ns, run.longest)).collect::<Vec<_>>(), reads.get())
+        };
+        for (view, grain) in (0..16)
+            .flat_map(|grain| (0..9).map(move |step| (Span::new(20_000 + step * 71, 900_000 + step * 97), grain)))
+        {
+            let ((runs, reads), (expected, plain_reads)) =
+                (summarize(&lane, view, grain), summarize(&plain, view, grain));
+            assert_eq!(runs, expected);
+            assert!(grain != 12 || reads < plain_reads / 8, "{reads} of {plain_reads}");
         }
     }
 

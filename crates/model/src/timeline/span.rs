@@ -24,13 +24,15 @@ impl Span {
         self.start.midpoint(self.end)
     }
 
+    #[inline]
     pub fn hull(self, other: Self) -> Self {
         Self { start: self.start.min(other.start), end: self.end.max(other.end) }
     }
 
     /// Touching counts, so that an item with no duration can be found.
+    #[inline]
     pub fn meets(self, other: Self) -> bool {
-        self.start <= other.end && other.start <= self.end
+        (self.start <= other.end) & (other.start <= self.end)
     }
 
     pub fn holds(self, time: Time) -> bool {
