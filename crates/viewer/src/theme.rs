@@ -1,8 +1,8 @@
 //! Every colour and font, for both themes. Red is kept for findings, and amber for the host's waits.
 
 use clscope_check::Severity;
-use clscope_model::timeline::{Activity, ActivityId};
-use clscope_model::{CallId, Model};
+use clscope_model::Model;
+use clscope_model::timeline::{Activity, ActivityId, CallKind};
 use clscope_time::State;
 use clscope_trace::api::Role;
 use egui::{Color32, Context, FontFamily, FontId, Stroke, TextStyle, Theme};
@@ -116,11 +116,10 @@ impl Palette {
         }
     }
 
-    pub fn call_color(&self, trace: &Trace, call: CallId) -> Color32 {
-        let calls = &trace.timeline.calls;
-        match calls.api(call).role() {
-            _ if calls.failed(call) => self.finding,
-            _ if calls.is_blocking(call) => BLOCKED,
+    pub fn call_color(&self, call: &CallKind) -> Color32 {
+        match call.api.role() {
+            _ if call.failed => self.finding,
+            _ if call.is_blocking => BLOCKED,
             Role::Enqueue => COPY,
             Role::Build => BUILD,
             Role::Callback => UNMAP,

@@ -16,6 +16,8 @@ use crate::{names, theme};
 
 /// The pointer hits a span from this far beside it.
 const REACH: f32 = 3.0;
+/// How much of its colour a span keeps when a search passes over it.
+const UNLIT: f32 = 0.25;
 const NARROWEST_LABEL: f32 = 28.0;
 /// Runs this close together count as one crowd, which is labelled with its count if it is wide enough.
 const CROWD_GAP: f32 = 8.0;
@@ -51,6 +53,7 @@ pub struct Canvas<'a> {
     pixels_per_point: f32,
     pointer: Option<Pos2>,
     hit: Option<(f32, Hit)>,
+    last_faded: Option<((Color32, f32), Color32)>,
 }
 
 pub fn item_of(measure: Measure, number: u32) -> Item {
@@ -72,6 +75,7 @@ impl<'a> Canvas<'a> {
             pixels_per_point,
             pointer,
             hit: None,
+            last_faded: None,
         }
     }
 
@@ -82,7 +86,7 @@ impl<'a> Canvas<'a> {
     }
 
     pub fn runs(&self, lane: &Lane, measure: Measure, fuse: bool) -> Vec<Run> {
-        let mut runs = Vec::new();
+        let mut runs = Vec::with_capacity(lane.len().min(self.scale.xs.span() as usize / 2));
         lane.summarize(self.scene.trace.timeline.spans(measure), self.scale.span, self.scale.grain(), fuse, &mut runs);
         runs
     }
@@ -159,10 +163,35 @@ impl<'a> Canvas<'a> {
         let Scene { trace, palette, state, .. } = self.scene;
         let color = match item {
             Item::Command(id) => theme::activity_color(trace, trace.timeline.activity(id)),
-            Item::Call(id) => palette.call_color(trace, id),
+            Item::Call(id) => palette.call_color(trace.timeline.calls.kind(id)),
             Item::Object(_) => palette.call,
         };
-        if state.search.lights(trace, item) { color } else { palette.faded(color, 0.25) }
+        if state.search.lights(trace, item) { color } else { palette.faded(color, UNLIT) }
+    }
+
+    /// As the palette's. Neighbours mostly ask for the same.
+    #[inline]
+    pub fn faded(&mut self, color: Color32, share: f32) -> Color32 {
+        self.last_faded.take_if(|(asked, _)| *asked != (color, share));
+        self.last_faded.get_or_insert_with(|| ((color, share), self.scene.palette.faded(color, share))).1
+    }
+
+    /// Each run's longest item lies far from the last one's. In a loop of their own, the cache misses overlap.
+    pub fn colors_of(&self, runs: &[Run], measure: Measure) -> Vec<Color32> {
+        let Scene { trace, palette, state, .. } = self.scene;
+        let numbers = runs.iter().map(|run| u64::from(run.longest));
+        let mut colors: Vec<_> = if measure == Measure::Call {
+            let kinds: Vec<_> = numbers.map(|id| trace.timeline.calls.kind(CallId(id))).collect();
+            kinds.into_iter().map(|kind| palette.call_color(kind)).collect()
+        } else {
+            numbers.map(|id| theme::activity_color(trace, trace.timeline.activity(CommandId(id)))).collect()
+        };
+        for (color, run) in colors.iter_mut().zip(runs) {
+            if !state.search.lights(trace, item_of(measure, run.longest)) {
+                *color = palette.faded(*color, UNLIT);
+            }
+        }
+        colors
     }
 
     /// Draws calls or running commands. A run of several has a notch along its top, and is paler the more idle it is.
@@ -170,7 +199,7 @@ impl<'a> Canvas<'a> {
         let noun = if measure == Measure::Call { "call" } else { "command" };
         let mut notches = Vec::with_capacity(runs.len());
         let mut crowd: Option<(Rect, u64)> = None;
-        for run in runs {
+        for (run, color) in runs.iter().zip(self.colors_of(runs, measure)) {
             let (item, mut rect) = (item_of(measure, run.longest), self.rect(run.span, ys));
             // A gap no wider than those inside a run would only be noise.
             if let Some((area, _)) = crowd.filter(|(area, _)| run.count > 1 && rect.left() - area.right() <= 2.0) {
@@ -178,13 +207,11 @@ impl<'a> Canvas<'a> {
             }
             self.offer(rect, Hit::Span { item, measure, run: *run });
             if run.count == 1 {
-                self.single(item, rect);
+                self.single(item, rect, color);
             } else {
-                let (color, busy) = (self.color_of(item), run.busy_ns as f32 / run.span.duration().max(1) as f32);
-                self.fill(
-                    rect,
-                    self.scene.palette.faded(color, 0.55 + 0.09 * f32::from((busy.min(1.0) * 5.0 + 0.5) as u8)),
-                );
+                let busy = run.busy_ns as f32 / run.span.duration().max(1) as f32;
+                let color = self.faded(color, 0.55 + 0.09 * f32::from((busy.min(1.0) * 5.0 + 0.5) as u8));
+                self.fill(rect, color);
                 notches.push(rect);
             }
             match &mut crowd {
@@ -231,8 +258,8 @@ impl<'a> Canvas<'a> {
         self.above.push(Shape::galley(place.min, galley, palette.text));
     }
 
-    pub fn single(&mut self, item: Item, mut rect: Rect) {
-        let (Scene { trace, palette, .. }, mut color) = (self.scene, self.color_of(item));
+    fn single(&mut self, item: Item, mut rect: Rect, mut color: Color32) {
+        let Scene { trace, palette, .. } = self.scene;
         if rect.width() > 4.0 {
             // Neighbours that touch stay apart.
             rect.max.x -= 1.0 / self.pixels_per_point;

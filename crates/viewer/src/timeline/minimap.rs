@@ -3,7 +3,7 @@
 use clscope_model::timeline::{Measure, Span};
 use egui::{CursorIcon, Rangef, Rect, Sense, StrokeKind, Ui};
 
-use super::canvas::{Canvas, item_of};
+use super::canvas::Canvas;
 use crate::scene::Scene;
 use crate::viewport::Scale;
 use crate::widgets::named_area;
@@ -36,9 +36,9 @@ pub fn show(ui: &Ui, rect: Rect, scene: &mut Scene<'_>) {
     for (lane, measure, ys) in host.chain(device) {
         let mut runs = Vec::new();
         lane.summarize(scene.trace.timeline.spans(measure), scale.span, scale.grain() + 1, false, &mut runs);
-        for run in runs {
+        for (run, color) in runs.iter().zip(canvas.colors_of(&runs, measure)) {
             let busy = (run.busy_ns as f32 / run.span.duration().max(1) as f32).clamp(0.3, 1.0);
-            let color = palette.faded(canvas.color_of(item_of(measure, run.longest)), 0.8);
+            let color = palette.faded(color, 0.8);
             canvas.fill(canvas.rect(run.span, Rangef::new(ys.max - ys.span() * busy, ys.max)), color);
         }
     }

@@ -2,7 +2,7 @@
 
 use clscope_model::timeline::{Lanes, Measure, Run, Span, Stage};
 use clscope_model::{CommandId, QueueId, ThreadId, text};
-use egui::{Align2, Rangef, Rect, Shape, pos2};
+use egui::{Align2, Color32, Rangef, Rect, Shape, pos2};
 
 use super::Track;
 use super::canvas::{Canvas, Hit};
@@ -12,6 +12,8 @@ use crate::trace::Trace;
 use crate::{names, theme};
 
 const NARROWEST_IDLE_LABEL: f32 = 96.0;
+/// How much of its colour a command has while it waits.
+const WAITING_SHARE: f32 = 0.7;
 
 impl Canvas<'_> {
     pub fn paint_row(&mut self, row: &Row) {
@@ -62,12 +64,12 @@ impl Canvas<'_> {
         });
     }
 
-    /// Returns the runs that it drew.
-    fn lanes(&mut self, row: &Row, measure: Measure) -> Vec<Run> {
+    /// Returns the span and the longest item of each run that it drew.
+    fn lanes(&mut self, row: &Row, measure: Measure) -> Vec<(Span, u32)> {
         let mut drawn = Vec::new();
         for (index, lane) in row.track.lanes(self.scene.trace).into_iter().flat_map(|lanes| lanes.iter()).enumerate() {
             let runs = self.runs(lane, measure, Lanes::is_running_overflow(index));
-            drawn.extend(&runs);
+            drawn.extend(runs.iter().map(|run| (run.span, run.longest)));
             // In a collapsed row the lanes lie on each other, and their labels would too.
             let mut ys = row.lane(index);
             if index >= row.lanes.0 && !row.track.is_group() {
@@ -99,19 +101,22 @@ impl Canvas<'_> {
     fn waiting_lanes(&mut self, row: &Row, queue: QueueId) {
         let Some(track) = self.scene.trace.timeline.tracks.queues.get(queue) else { return };
         for (index, lane) in track.waiting.iter().enumerate() {
-            for run in self.runs(lane, Measure::Waiting, Lanes::is_backlog(index)) {
-                self.waiting(run, row.waiting_lane(index));
+            let (runs, ys) = (self.runs(lane, Measure::Waiting, Lanes::is_backlog(index)), row.waiting_lane(index));
+            let mut colors = self.colors_of(&runs, Measure::Waiting);
+            colors.iter_mut().for_each(|color| *color = self.faded(*color, WAITING_SHARE));
+            for (run, color) in runs.into_iter().zip(colors) {
+                self.waiting(run, ys, color);
             }
         }
     }
 
     /// Queued is a hairline and submitted is a bar, which ends under the command's start.
-    fn waiting(&mut self, run: Run, ys: Rangef) {
+    fn waiting(&mut self, run: Run, ys: Rangef, color: Color32) {
         let (id, rect) = (CommandId(run.longest.into()), self.rect(run.span, ys));
-        let color = self.scene.palette.faded(self.color_of(Item::Command(id)), 0.7);
         self.offer(rect, Hit::Span { item: Item::Command(id), measure: Measure::Waiting, run });
         if run.count > 1 || rect.width() < 3.0 {
-            return self.fill(rect, self.scene.palette.faded(color, 0.7));
+            let color = self.faded(color, WAITING_SHARE);
+            return self.fill(rect, color);
         }
         self.fill(rect.shrink2(egui::vec2(0.0, 1.0)), color);
         self.fill(rect.with_max_x(rect.left() + 1.0), color);
@@ -135,7 +140,11 @@ impl Canvas<'_> {
         for (index, id) in in_stage(|stage| stage < Stage::Running).enumerate() {
             let run = Run::of(id.0 as u32, commands.waiting_span(id).until(now));
             if row.shows_waiting() && run.span.meets(self.scale.span) {
-                self.waiting(run, row.waiting_lane(index.min(3)));
+                self.waiting(
+                    run,
+                    row.waiting_lane(index.min(3)),
+                    palette.faded(self.color_of(Item::Command(id)), WAITING_SHARE),
+                );
             }
             // The head of a stalled track says why it is stalled.
             let stalled = Span::new(run.span.start.max(last_end(trace, row.track)), now);
@@ -151,19 +160,19 @@ impl Canvas<'_> {
     }
 
     /// Gives the length of each wide gap between two commands.
-    fn idle_gaps(&mut self, row: &Row, mut drawn: Vec<Run>) {
+    fn idle_gaps(&mut self, row: &Row, mut drawn: Vec<(Span, u32)>) {
         let (trace, palette, view) = (self.scene.trace, self.scene.palette, self.scale.span);
         let Some(lanes) = row.track.lanes(trace) else { return };
         let span_of = trace.timeline.spans(Measure::Running);
         for lane in lanes.iter() {
             let outside = [lane.before(span_of, (view.start, 0)), lane.after(span_of, (view.end, u32::MAX))];
-            drawn.extend(outside.into_iter().flatten().map(|(_, item)| Run::of(item, span_of(item))));
+            drawn.extend(outside.into_iter().flatten().map(|(_, item)| (span_of(item), item)));
         }
         // Without device times nothing is known of when a queue was idle.
-        drawn.retain(|run| trace.timeline.commands.is_timed(CommandId(run.longest.into())));
-        drawn.sort_by_key(|run| run.span.start);
-        let (mut busy_until, y) = (drawn.first().map_or(0, |run| run.span.end), row.lane(0).center());
-        for Run { span, .. } in drawn {
+        drawn.retain(|&(_, item)| trace.timeline.commands.is_timed(CommandId(item.into())));
+        drawn.sort_by_key(|(span, _)| span.start);
+        let (mut busy_until, y) = (drawn.first().map_or(0, |(span, _)| span.end), row.lane(0).center());
+        for (span, _) in drawn {
             let gap = Span::new(busy_until, span.start);
             busy_until = busy_until.max(span.end);
             let xs = Rangef::new(self.scale.x(gap.start), self.scale.x(gap.end)).intersection(self.scale.xs);
