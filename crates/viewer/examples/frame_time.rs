@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clscope_viewer::{Demo, Feed, Host, Viewer};
-use cpu_time::ThreadTime;
+use cpu_time::{ProcessTime, ThreadTime};
 use egui::{Event, Key, Modifiers, PointerButton, Pos2, RawInput, Rect, pos2, vec2};
 
 /// As often as the loader asks for one.
@@ -73,7 +73,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         loading.push(began.elapsed());
         first_picture = first_picture.or(is_worth_seeing.then(|| started.elapsed()));
     }
-    let (loaded, peak_bytes, commands) = (started.elapsed(), peak_bytes(), viewer.commands());
+    let (loaded, loading_cpu, commands) = (started.elapsed(), ProcessTime::now().as_duration(), viewer.commands());
     report("while loading", loading);
 
     let key = |key, pressed| Event::Key { key, physical_key: None, pressed, repeat: false, modifiers: Modifiers::NONE };
@@ -97,6 +97,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let median = report("all zoom levels", all);
 
+    let peak_before_path = peak_bytes();
     frame(&mut viewer, [Key::Num0, Key::P, Key::Num6].map(tap).concat());
     let mut walking = Vec::new();
     while walking.is_empty() || context.has_requested_repaint() {
@@ -108,9 +109,10 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     println!("\n{commands} commands");
     println!("first picture: {:.2?}", first_picture.unwrap_or_default());
-    println!("loaded in: {loaded:.2?}");
-    if let Some(bytes) = peak_bytes {
-        println!("peak memory: {} bytes a command", bytes / commands.max(1));
+    println!("loaded in: {loaded:.2?}, with {loading_cpu:.2?} of CPU on all threads");
+    if let (Some(before), Some(after)) = (peak_before_path, peak_bytes()) {
+        let [before, after] = [before, after].map(|bytes| bytes / commands.max(1));
+        println!("peak memory: {before} bytes a command, and {after} with the critical path");
     }
     println!("CPU a frame: median {median:.2} ms, and {slowest_level:.2} ms at the slowest zoom level");
     Ok(())
@@ -126,6 +128,7 @@ fn report(what: &str, mut times: Vec<Duration>) -> f64 {
     at(50)
 }
 
+/// The resident set at its largest, with the program itself and any mapped files.
 fn peak_bytes() -> Option<u64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
