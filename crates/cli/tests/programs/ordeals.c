@@ -191,6 +191,13 @@ static void results_come_last(void) {
     printf("saved %zd\n", write(open("results", O_WRONLY | O_CREAT, 0600), results, sizeof results));
 }
 
+static void freed_wait_list(void) {
+    cl_event *volatile list = calloc(1, sizeof *list);
+    free(list);
+    // cppcheck-suppress deallocuse
+    clEnqueueReadBuffer(queue, zeroed(s, 0, 64), CL_FALSE, 0, 64, malloc(64), 1, list, NULL);
+}
+
 static void plain(void) {}
 
 #define ORDEAL(name, needs_set_up) {#name, name, needs_set_up}
@@ -198,7 +205,8 @@ static void plain(void) {}
 static const struct { const char *name; void (*run)(void); int needs_set_up; } ORDEALS[] = {
     ORDEAL(plain, 1), ORDEAL(crowd, 1), ORDEAL(brief_threads, 1), ORDEAL(forks, 1), ORDEAL(fork_in_callback, 1),
     ORDEAL(daemon_child, 1), ORDEAL(no_descriptors, 1), ORDEAL(reused_stderr, 1), ORDEAL(cancelled, 1),
-    ORDEAL(exit_midway, 1), ORDEAL(results_come_last, 1), ORDEAL(small_stack, 0), ORDEAL(no_descriptors_at_first_call, 0),
+    ORDEAL(exit_midway, 1), ORDEAL(results_come_last, 1), ORDEAL(freed_wait_list, 1), ORDEAL(small_stack, 0),
+    ORDEAL(no_descriptors_at_first_call, 0),
 };
 
 int main(int argc, char **argv) {

@@ -57,26 +57,27 @@ fn valgrind_finds_no_fault_in_the_shim() {
         ("cases/svm_freed_while_queued.c", false, "--check-host", "finish"),
     ];
     for (source, is_on_null_driver, flags, arguments) in runs {
-        let bench = Bench::with(source).with_null_driver();
-        let valgrind = "valgrind --quiet --fair-sched=yes --num-callers=6 --log-file=log.%p";
-        let mut record = bench.clscope(&format!("record {flags} -o {TRACE} -- {valgrind} ./app {arguments}"));
-        if is_on_null_driver {
-            record.env("OCL_ICD_VENDORS", bench.path(NULL_DRIVER));
-        }
-        run(&mut record).ok();
-        let logs = bench.files().into_iter().filter(|name| name.starts_with("log."));
-        let log: String = logs.map(|name| fs::read_to_string(bench.path(&name)).unwrap()).collect();
-        // The dynamic linker and the runtimes have faults of their own, which the shim is only a distant caller of.
-        let is_shims = |line: &&str| line.contains("/clscope/shim-") || line.contains("clscope_shim");
-        let lines: Vec<_> = log.lines().collect();
-        let has_fault = lines.windows(2).any(|pair| {
-            let is_in_libc =
-                pair[0].contains("vgpreload") || pair[0].contains("Syscall") || pair[0].contains("(syscall");
-            pair[0].contains("  at 0x") && (is_shims(&pair[0]) || (is_in_libc && is_shims(&pair[1])))
-        });
-        assert!(!has_fault && bench.stats()["commands"].as_u64() > Some(0), "{source} {arguments}: {log}");
-        println!("{source} {arguments}: {log}");
+        assert_eq!(under_valgrind(source, is_on_null_driver, flags, arguments), "", "{source} {arguments}");
     }
+    // Only the shim reads this program's freed wait list, so that shows that a fault there would be seen.
+    let log = under_valgrind("ordeals.c", true, "", "freed_wait_list");
+    assert!(log.contains("Invalid read of size 8") && log.contains("libOpenCL.so.1"), "{log}");
+}
+
+/// Gives what valgrind said.
+fn under_valgrind(source: &str, is_on_null_driver: bool, flags: &str, arguments: &str) -> String {
+    let bench = Bench::with(source).with_null_driver();
+    // The dynamic linker's own `strncmp` reads whole words.
+    fs::write(bench.path("known"), "{\nlinker\nMemcheck:Addr8\nfun:strncmp\nfun:is_dst\n}\n").unwrap();
+    let valgrind = "valgrind --quiet --fair-sched=yes --suppressions=known --log-file=log.%p";
+    let mut record = bench.clscope(&format!("record {flags} -o {TRACE} -- {valgrind} ./app {arguments}"));
+    if is_on_null_driver {
+        record.env("OCL_ICD_VENDORS", bench.path(NULL_DRIVER));
+    }
+    run(&mut record).ok();
+    assert!(bench.stats()["commands"].as_u64() > Some(0));
+    let logs = bench.files().into_iter().filter(|name| name.starts_with("log."));
+    logs.map(|name| fs::read_to_string(bench.path(&name)).unwrap()).collect()
 }
 
 /// Runs `script` with a small file system of its own in `disk`, and `$0` as clscope.
