@@ -144,8 +144,8 @@ unsafe extern "C-unwind" fn on_context_error(message: u64, private_info: u64, si
         let Registration { kind, function, user_data, .. } = take(registration);
         let function: unsafe extern "C-unwind" fn(u64, u64, u64, u64) = transmute(function);
         // A complaint about one of the shim's own queries is not one that the program would have heard.
-        if Thread::current().is_some_and(|thread| thread.is_asking.get()) {
-            return;
+        if let Some(thread) = Thread::current().filter(|thread| thread.is_asking.get()) {
+            return thread.has_withheld_error.set(true);
         }
         let text = Peek::trusting().text(message).unwrap_or_default();
         run(kind, &[Value::of_bytes(&text)], || function(message, private_info, size, user_data));

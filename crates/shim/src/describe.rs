@@ -169,7 +169,7 @@ unsafe fn kernel(thread: &Thread, raw: u64, id: u64) -> trace::Kernel {
     unsafe {
         let kernel = Subject::new(Api::clGetKernelInfo, raw);
         let program = kernel.word(CL_KERNEL_PROGRAM);
-        let has_info = program != 0 && Runtime::has_argument_info(program);
+        let has_info = program != 0 && Runtime::have_argument_info(&Runtime::of_program(program));
         let parameter = |index: u32| {
             let argument = Subject::pair(Api::clGetKernelArgInfo, raw, index.into());
             let address_qualifier = has_info.then(|| argument.uint(CL_KERNEL_ARG_ADDRESS_QUALIFIER)).flatten();

@@ -133,15 +133,20 @@ impl Runtime {
         Self { version, is_oclgrind: text.contains("Oclgrind"), is_nvidia: text.split(' ').nth(2) == Some("CUDA") }
     }
 
-    /// Whether all of a program's devices know `clGetKernelArgInfo`.
+    /// One for each of a program's devices.
     ///
     /// # Safety
     /// `program` must be valid.
-    pub unsafe fn has_argument_info(program: u64) -> bool {
+    pub unsafe fn of_program(program: u64) -> Vec<Self> {
         // SAFETY: passed on to the caller; the devices come from the driver.
         unsafe {
             let devices = Subject::new(Api::clGetProgramInfo, program).words(CL_PROGRAM_DEVICES);
-            !devices.is_empty() && devices.into_iter().all(|device| Self::of(device).version >= (1, 2))
+            devices.into_iter().map(|device| Self::of(device)).collect()
         }
+    }
+
+    /// Whether all of them know `clGetKernelArgInfo`.
+    pub fn have_argument_info(runtimes: &[Self]) -> bool {
+        !runtimes.is_empty() && runtimes.iter().all(|runtime| runtime.version >= (1, 2))
     }
 }

@@ -29,6 +29,8 @@ pub struct Thread {
     pub is_collecting: Cell<bool>,
     /// The shim is at work on its own account, and not forwarding a call of the program's.
     pub is_asking: Cell<bool>,
+    /// The driver has complained to the context's callback meanwhile.
+    pub has_withheld_error: Cell<bool>,
     number: u32,
     is_announced: Cell<bool>,
     /// Loaders and drivers call the exported functions too. Those calls are not the program's.
@@ -95,6 +97,7 @@ impl Thread {
             is_collecting: Cell::new(false),
             number: process.thread_count.fetch_add(1, Relaxed) + 1,
             is_asking: Cell::new(false),
+            has_withheld_error: Cell::new(false),
             is_announced: Cell::new(false),
             is_inside: Cell::new(false),
             callback_depth: Cell::new(0),

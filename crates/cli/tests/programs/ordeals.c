@@ -198,12 +198,22 @@ static void freed_wait_list(void) {
     clEnqueueReadBuffer(queue, zeroed(s, 0, 64), CL_FALSE, 0, 64, malloc(64), 1, list, NULL);
 }
 
+static void CL_CALLBACK ignore(cl_program program, void *unused) {}
+
+static void builds(void) {
+    cl_program program = clCreateProgramWithSource(s.context, 1, &(const char *){"kernel void bare(void) {}"}, NULL, NULL);
+    printf("compiled %d\n", clCompileProgram(program, 0, NULL, NULL, 0, NULL, NULL, NULL, NULL));
+    printf("built %d\n", clBuildProgram(program, 0, NULL, "-DX", NULL, NULL));
+    printf("built with a callback %d\n", clBuildProgram(program, 0, NULL, NULL, ignore, NULL));
+}
+
 static void plain(void) {}
 
 #define ORDEAL(name, needs_set_up) {#name, name, needs_set_up}
 
 static const struct { const char *name; void (*run)(void); int needs_set_up; } ORDEALS[] = {
-    ORDEAL(plain, 1), ORDEAL(crowd, 1), ORDEAL(brief_threads, 1), ORDEAL(forks, 1), ORDEAL(fork_in_callback, 1),
+    ORDEAL(plain, 1), ORDEAL(builds, 1),
+    ORDEAL(crowd, 1), ORDEAL(brief_threads, 1), ORDEAL(forks, 1), ORDEAL(fork_in_callback, 1),
     ORDEAL(daemon_child, 1), ORDEAL(no_descriptors, 1), ORDEAL(reused_stderr, 1), ORDEAL(cancelled, 1),
     ORDEAL(exit_midway, 1), ORDEAL(results_come_last, 1), ORDEAL(freed_wait_list, 1), ORDEAL(small_stack, 0),
     ORDEAL(no_descriptors_at_first_call, 0),

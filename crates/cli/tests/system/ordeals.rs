@@ -69,6 +69,13 @@ fn a_small_stack_and_a_pending_cancellation_do_no_harm() {
 }
 
 #[test]
+fn a_driver_that_cannot_build_with_the_added_option_builds_without_it() {
+    let bench = Bench::with("ordeals.c");
+    bench.compile("null_driver.c", NULL_DRIVER, &["-DNVIDIA", "-shared", "-fPIC"]);
+    same_as_bare(&bench, "builds", true);
+}
+
+#[test]
 fn with_no_descriptor_left_the_trace_says_what_is_missing() {
     let bench = Bench::with("ordeals.c");
     for (ordeal, who) in

@@ -68,7 +68,7 @@ fn sampled_times_leave_the_order_whole_and_are_marked_as_estimates() {
 #[test]
 fn where_profiling_can_be_switched_only_the_samples_pay_for_it() {
     let bench = Bench::with("storm.c");
-    bench.compile("null_driver.c", NULL_DRIVER, &["-DSWITCHED", "-shared", "-fPIC"]);
+    bench.compile("null_driver.c", NULL_DRIVER, &["-DNVIDIA", "-shared", "-fPIC"]);
     for (timing, timed) in [("all", 3000..4000), ("sampled", 100..400)] {
         let mut record = bench.clscope(&format!("record --timing {timing} -o {TRACE} -- ./app pingpong 3000"));
         let said = run(record.env("OCL_ICD_VENDORS", bench.path(NULL_DRIVER))).ok().stdout;

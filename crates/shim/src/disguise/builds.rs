@@ -27,7 +27,14 @@ pub unsafe fn build(call: &Call<'_>, passed: &[u64]) -> Option<u64> {
     // SAFETY: with a live program the driver is certain to read the options too. The new ones outlive the call.
     unsafe {
         let given = if passed[3] == 0 { None } else { Some(Peek::trusting().text(passed[3])?) };
-        let adds = given.as_deref().and_then(find_option).is_none() && Runtime::has_argument_info(passed[0]);
+        let runtimes = Runtime::of_program(passed[0]);
+        // With the option, NVIDIA cannot assemble a kernel that has no parameters. So it is given only to a build that
+        // can be made again unnoticed. Without it, the parameters are read from the source.
+        let is_risky = runtimes.iter().any(|runtime| runtime.is_nvidia);
+        let can_repeat = call.api == Api::clBuildProgram && passed[4] == 0;
+        let adds = given.as_deref().and_then(find_option).is_none()
+            && Runtime::have_argument_info(&runtimes)
+            && (can_repeat || !is_risky);
         slot.set(OPTION_ADDED, adds);
         slot.set(HAD_NO_OPTIONS, given.is_none());
         // It goes first, so that it cannot become the value of a dangling `-I`.
@@ -36,9 +43,31 @@ pub unsafe fn build(call: &Call<'_>, passed: &[u64]) -> Option<u64> {
             Some(given) => [OPTION, b" ", &given, b"\0"].concat(),
             None => [OPTION, b"\0"].concat(),
         };
-        let mut passed = passed.to_vec();
-        passed[3] = options.as_ptr() as u64;
-        Some(call.forward(&passed))
+        let mut changed = passed.to_vec();
+        changed[3] = options.as_ptr() as u64;
+        if !is_risky {
+            return Some(call.forward(&changed));
+        }
+        // As a call of the shim's own, it does not reach the context's error callback.
+        call.thread.has_withheld_error.set(false);
+        let result = driver::call_at(call.api, call.function, &changed);
+        // An error in the source is the program's own, and a second build would print it again.
+        let is_redone =
+            result as i32 != CL_SUCCESS && (call.thread.has_withheld_error.get() || is_assemblers(passed[0]));
+        slot.set(OPTION_ADDED, !is_redone);
+        (!is_redone).then_some(result)
+    }
+}
+
+/// Whether a build of this valid program has failed in NVIDIA's assembler.
+unsafe fn is_assemblers(program: u64) -> bool {
+    // SAFETY: passed on to the caller; the devices come from the driver.
+    unsafe {
+        let log = |device| Subject::pair(Api::clGetProgramBuildInfo, program, device).text(CL_PROGRAM_BUILD_LOG);
+        Subject::new(Api::clGetProgramInfo, program)
+            .words(CL_PROGRAM_DEVICES)
+            .into_iter()
+            .any(|it| log(it).contains("ptxas"))
     }
 }
 

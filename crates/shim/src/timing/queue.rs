@@ -234,7 +234,8 @@ struct Batch<'a> {
 impl Batch<'_> {
     /// Records what has become of a command, and says whether it has ended.
     fn read(&mut self, event: &mut Pending, complete_below: u64) -> bool {
-        let mut stamps = if event.command < complete_below { event.stamps() } else { None };
+        // Another thread's command can have a lower id and yet come later, and NVIDIA then answers with zeros.
+        let mut stamps = if event.command < complete_below { event.stamps().filter(|it| it[3] != 0) } else { None };
         if stamps.is_none() {
             let status = event.query_status();
             stamps = if status == CL_COMPLETE { event.stamps() } else { None };
