@@ -1,17 +1,19 @@
 //! Several traces as one: their records in order of time, with their processes, frames and headers numbered anew.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
-use std::ops::Range;
+use std::collections::BinaryHeap;
 
 use clscope_trace::file::{Block, BlockBuilder, Damage};
-use clscope_trace::{Body, HostNs, Origin, Outcome, PackedBuf};
+use clscope_trace::{Body, HostNs, Origin, Outcome, Packed, PackedBuf};
 use rustc_hash::FxHashMap;
 
 use crate::Blocks;
 use crate::convert::BLOCK_BYTES;
 
 const SECOND_NS: i128 = 1_000_000_000;
+
+/// The time since the record before, the process and the thread, and the body.
+type Kept<'a> = (HostNs, ((u32, u32), Packed<'a, u8>));
 
 /// A trace that is damaged ends early, and the others go on.
 pub struct Merge {
@@ -43,9 +45,12 @@ struct Part {
     outcome: Option<Outcome>,
     /// What takes its times to the time of day.
     offset_ns: i128,
-    /// The rest of its current block.
-    records: VecDeque<(Origin, Range<usize>)>,
-    bodies: PackedBuf,
+    /// The records of its current block. They stay encoded, since a block can have millions.
+    records: PackedBuf,
+    /// How many bytes of those have been merged.
+    taken: usize,
+    /// The time of the last of those.
+    time: HostNs,
     /// From its own numbers to those of the whole.
     processes: FxHashMap<u32, u32>,
     frames: Vec<u32>,
@@ -55,8 +60,8 @@ struct Part {
 impl Merge {
     pub fn new(traces: impl Iterator<Item = (String, Blocks)>) -> Self {
         let part = |(name, blocks)| {
-            let (damage, outcome, offset_ns, records, bodies, processes, frames, headers) = Default::default();
-            Part { name, blocks, damage, outcome, offset_ns, records, bodies, processes, frames, headers }
+            let (damage, outcome, offset_ns, records, taken, time, processes, frames, headers) = Default::default();
+            Part { name, blocks, damage, outcome, offset_ns, records, taken, time, processes, frames, headers }
         };
         let parts: Vec<_> = traces.map(part).collect();
         Self {
@@ -106,8 +111,9 @@ impl Iterator for Merge {
 
 impl Part {
     fn refill(&mut self) {
-        self.bodies.clear();
-        while self.records.is_empty()
+        self.records.clear();
+        (self.taken, self.time) = (0, 0);
+        while self.records.bytes().is_empty()
             && self.damage.is_none()
             && let Some(block) = self.blocks.next()
         {
@@ -116,6 +122,7 @@ impl Part {
     }
 
     fn unpack(&mut self, block: &Block) -> Result<(), Damage> {
+        let (mut body, mut earlier) = (PackedBuf::default(), 0);
         block.for_each_record(&mut Vec::new(), |record| {
             let time = i128::from(record.origin.time);
             match &record.body {
@@ -124,22 +131,27 @@ impl Part {
                 &Body::Clock { unix_time_ns } => return self.offset_ns = i128::from(unix_time_ns) - time,
                 _ => {}
             }
-            let start = self.bodies.bytes().len();
-            self.bodies.push(&record.body);
-            self.records.push_back((record.origin, start..self.bodies.bytes().len()));
+            body.clear();
+            body.push(&record.body);
+            let Origin { time, process, thread } = record.origin;
+            let interval = time - std::mem::replace(&mut earlier, time);
+            let kept: Kept<'_> = (interval, ((process, thread), body.packed()));
+            self.records.push(&kept);
         })
     }
 
     fn next_time(&self) -> Option<HostNs> {
-        let (origin, _) = self.records.front()?;
-        Some((i128::from(origin.time) + self.offset_ns).clamp(0, HostNs::MAX.into()) as HostNs)
+        let interval = Packed::<u64>::new(&self.records.bytes()[self.taken..]).iter().next()?;
+        Some((i128::from(self.time + interval) + self.offset_ns).clamp(0, HostNs::MAX.into()) as HostNs)
     }
 }
 
 impl Whole {
     fn take_record(&mut self, part: &mut Part, time: HostNs) {
-        let Some((mut origin, range)) = part.records.pop_front() else { return };
-        origin.time = time;
+        let records = Packed::<Kept<'_>>::new(&part.records.bytes()[part.taken..]);
+        let Some(((interval, ((process, thread), encoded)), rest)) = records.split_first() else { return };
+        (part.taken, part.time) = (part.records.bytes().len() - rest.bytes().len(), part.time + interval);
+        let mut origin = Origin { time, process, thread };
         if origin.process != 0 {
             origin.process = *part.processes.entry(origin.process).or_insert_with(|| {
                 self.processes += 1;
@@ -148,7 +160,7 @@ impl Whole {
                 self.processes
             });
         }
-        let encoded = &part.bodies.bytes()[range];
+        let encoded = encoded.bytes();
         if Body::is_call_or_progress(encoded) {
             return self.builder.push_encoded(origin, encoded);
         }

@@ -46,10 +46,14 @@ impl Source {
             return Err(Error::InputTwice);
         }
         let open = |path: &PathBuf| Ok((path.display().to_string(), Self::open(path)?));
-        let parts = paths.iter().map(open).collect::<Result<Vec<_>, Error>>()?;
+        paths.iter().map(open).collect::<Result<_, _>>().map(Self::merge)
+    }
+
+    /// Each part comes with its name.
+    pub fn merge(parts: Vec<(String, Self)>) -> Self {
         let bytes = parts.iter().map(|(_, part)| part.bytes).sum();
         let read = || -> Blocks { Box::new(Merge::new(parts.into_iter().map(|(name, part)| (name, part.blocks())))) };
-        Ok(Self { bytes, read: Box::new(read) })
+        Self { bytes, read: Box::new(read) }
     }
 
     /// `name` is for messages.

@@ -2,6 +2,7 @@
 //! the trace file. This crate knows no OpenCL library and does no analysis. `docs/format.md` specifies the file.
 
 pub mod api;
+mod bounded;
 pub mod cl;
 mod encode;
 pub mod file;
@@ -13,6 +14,7 @@ mod unpack;
 mod value;
 
 pub use api::Api;
+pub use bounded::MAX_LIST_ITEMS;
 pub use encode::Encoder;
 pub use note::{Cause, Change, Note, Owner, Tag};
 pub use packed::{Packed, PackedBuf};

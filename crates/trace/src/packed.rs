@@ -29,6 +29,11 @@ impl<'a, T: Unpack<'a>> Packed<'a, T> {
     pub fn iter(self) -> impl Iterator<Item = T> + Clone {
         Items(self)
     }
+
+    #[inline]
+    pub fn split_first(mut self) -> Option<(T, Self)> {
+        Some((T::take(&mut self.bytes)?, self))
+    }
 }
 
 struct Items<'a, T>(Packed<'a, T>);

@@ -72,6 +72,7 @@ pub enum Body<'a> {
     /// A stack as return addresses, innermost first. Capture replaces it with [`Body::Stack`].
     Addresses {
         stack: u32,
+        #[serde(deserialize_with = "crate::bounded::list")]
         addresses: Vec<u64>,
     },
     /// Frames are numbered from 0 in the order of their records, across all processes.
@@ -179,6 +180,7 @@ pub struct Start {
     pub clscope_version: String,
     pub unix_time_s: u64,
     /// Empty where clscope did not start the program.
+    #[serde(deserialize_with = "crate::bounded::list")]
     pub command_line: Vec<String>,
 }
 
@@ -232,6 +234,7 @@ pub struct Frame {
     pub column: u32,
     /// The number of the first line of `excerpt`.
     pub excerpt_line: u32,
+    #[serde(deserialize_with = "crate::bounded::list")]
     pub excerpt: Vec<String>,
 }
 
@@ -239,8 +242,10 @@ pub struct Frame {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Script {
     pub stack: u32,
+    #[serde(deserialize_with = "crate::bounded::list")]
     pub addresses: Vec<u64>,
     /// With no excerpts. A script's frame has its file as its module.
+    #[serde(deserialize_with = "crate::bounded::list")]
     pub frames: Vec<Frame>,
 }
 
@@ -301,6 +306,7 @@ pub struct Kernel {
     pub program: u64,
     pub name: String,
     /// One for each argument. `None` where the driver keeps no information.
+    #[serde(deserialize_with = "crate::bounded::list")]
     pub parameters: Vec<Option<KernelParameter>>,
 }
 
@@ -318,6 +324,7 @@ pub struct KernelParameter {
 pub struct Build {
     pub program: u64,
     pub working_directory: String,
+    #[serde(deserialize_with = "crate::bounded::list")]
     pub devices: Vec<DeviceBuild>,
 }
 
@@ -347,6 +354,7 @@ pub struct Compiling {
     pub options: String,
     pub source: Vec<u8>,
     /// The headers that were passed to `clCompileProgram`, by their include names.
+    #[serde(deserialize_with = "crate::bounded::list")]
     pub embedded: Vec<(String, Vec<u8>)>,
 }
 
@@ -363,6 +371,7 @@ pub struct Inputs {
     pub program: u64,
     pub working_directory: String,
     /// All of the program's, whichever the call names.
+    #[serde(deserialize_with = "crate::bounded::list")]
     pub devices: Vec<u64>,
     /// By their numbers. `None` if one could not be read as the compiler saw it.
     pub headers: Option<Vec<u32>>,
