@@ -19,6 +19,32 @@ impl fmt::Debug for Code {
     }
 }
 
+impl Code {
+    /// What a clone of it allocates.
+    pub fn heap_bytes(&self) -> usize {
+        match self {
+            Self::Source(source) => source.heap_bytes(),
+            Self::Il(il) => il.constants.iter().map(|constant| size_of_val(constant) + constant.1.len()).sum(),
+        }
+    }
+}
+
+impl Source {
+    pub(crate) fn heap_bytes(&self) -> usize {
+        let headers: usize = self.headers.iter().map(|header| size_of_val(header) + header.0.len()).sum();
+        headers + self.options.len() + self.working_directory.len() + self.device.heap_bytes()
+    }
+}
+
+impl Device {
+    /// What a clone of it allocates.
+    pub fn heap_bytes(&self) -> usize {
+        let texts = [&self.version, &self.opencl_c_version, &self.extensions].into_iter().chain(&self.features);
+        let others = self.others.iter().map(|other| size_of::<Self>() + other.heap_bytes());
+        texts.map(String::len).chain(others).sum()
+    }
+}
+
 /// OpenCL C, with all that decides what it means.
 #[derive(Clone)]
 pub struct Source {

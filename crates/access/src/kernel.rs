@@ -58,6 +58,8 @@ pub struct Kernel {
     pub lines: Vec<Line>,
     /// Why its code could not be followed.
     pub failure: Option<String>,
+    /// The work that it took to read, in steps of about the time that it takes to copy a token.
+    pub steps: usize,
     /// One for each text that the compiler may have seen.
     readings: Vec<Reading>,
     /// The arguments whose values decide a footprint.
@@ -109,6 +111,14 @@ impl Kernel {
         self.readings.push(Reading { summary, lines });
     }
 
+    /// Roughly.
+    pub fn heap_bytes(&self) -> usize {
+        let sites = self.summaries().flat_map(|summary| &summary.sites);
+        let sites = sites.map(|site| size_of::<Site>() + size_of_val(&site.path[..]));
+        let lines = self.lines.iter().map(|line| size_of::<Line>() + line.file.len() + line.text.len());
+        self.summaries().map(|summary| summary.terms.heap_bytes()).chain(sites).chain(lines).sum()
+    }
+
     fn summaries(&self) -> impl Iterator<Item = &Summary> {
         self.readings.iter().map(|reading| &reading.summary)
     }
@@ -154,6 +164,11 @@ impl Kernel {
 
     /// It says nothing of an argument that escapes, nor of any where the code could not be followed.
     pub fn footprint(&self, launch: &Launch<'_>) -> Arc<Footprint> {
+        self.footprint_counting(launch, &mut 0)
+    }
+
+    /// Adds the formulas that it works out, and the accesses that it looks at, to `steps`.
+    pub fn footprint_counting(&self, launch: &Launch<'_>, steps: &mut usize) -> Arc<Footprint> {
         let mut key = SmallVec::new();
         key.extend(
             [launch.offset, launch.global, launch.local.filter(|_| self.uses_groups).unwrap_or_default()]
@@ -182,10 +197,10 @@ impl Kernel {
             footprints.clear();
         }
         *debt = debt.saturating_sub(STEPS_ALLOWED);
-        footprints.entry(key).or_insert_with(|| Arc::new(self.evaluate(launch, debt))).clone()
+        footprints.entry(key).or_insert_with(|| Arc::new(self.evaluate(launch, debt, steps))).clone()
     }
 
-    fn evaluate(&self, launch: &Launch<'_>, debt: &mut usize) -> Footprint {
+    fn evaluate(&self, launch: &Launch<'_>, debt: &mut usize, steps: &mut usize) -> Footprint {
         if launch.global.contains(&0) {
             return Footprint::default();
         }
@@ -193,6 +208,7 @@ impl Kernel {
             let mut evaluator = Evaluator::new(&reading.summary, launch, self.uses_groups, *debt > MAX_DEBT);
             let footprint = reading.evaluate(launch, &mut evaluator);
             *debt += evaluator.steps();
+            *steps += evaluator.steps() + reading.summary.sites.len();
             footprint
         });
         let mut footprint = footprints.reduce(either).unwrap_or_default();

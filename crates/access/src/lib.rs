@@ -22,5 +22,5 @@ pub use footprint::{Assurance, Direction, FirstRead, Footprint, Overrun, Touch};
 pub use ir::{Parameter, Takes};
 pub use kernel::{Kernel, Line, Usage};
 pub use launch::{Argument, Launch};
-pub use program::Program;
+pub use program::{MAX_LINK_STEPS, Program};
 pub use region::Region;

@@ -1,5 +1,6 @@
 //! A built program, whose code is read when its first kernel is asked for.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
@@ -8,23 +9,35 @@ use crate::analysis::Library;
 use crate::code::{Code, File};
 use crate::ir::Unit;
 use crate::kernel::{Kernel, Line};
+use crate::preprocess::limits;
 use crate::{c, preprocess, spirv};
 
 /// The ways in which the units of a linked program may have been read together.
 const MAX_READINGS: usize = 64;
+/// For all the units of a program together. A step can leave a token in memory.
+pub const MAX_LINK_STEPS: usize = 2 * limits::STEPS;
+/// What one instruction of a summary costs, in those steps.
+const INSTRUCTION_STEPS: usize = 8;
 const MAX_LINE_BYTES: usize = 400;
+const MAX_PATH_BYTES: usize = 4096;
 
 pub struct Program {
     code: Vec<Code>,
     /// One for each text that the compiler may have seen.
     libraries: Mutex<Option<Result<Vec<Library>, String>>>,
     prepared: Mutex<Option<(String, Kernel)>>,
+    link_steps: AtomicUsize,
 }
 
 impl Program {
     /// More than one unit are linked together.
     pub fn new(code: Vec<Code>) -> Self {
-        Self { code, libraries: Mutex::new(None), prepared: Mutex::new(None) }
+        Self { code, libraries: Mutex::new(None), prepared: Mutex::new(None), link_steps: AtomicUsize::new(0) }
+    }
+
+    /// What it took to read, which is also a measure of the memory that it holds.
+    pub fn link_steps(&self) -> usize {
+        self.link_steps.load(Ordering::Relaxed)
     }
 
     /// Does the work of the next [`Program::kernel`] now.
@@ -40,7 +53,12 @@ impl Program {
         }
         let mut libraries = self.libraries.lock().unwrap_or_else(PoisonError::into_inner);
         let mut kernel = Kernel::default();
-        let found = libraries.get_or_insert_with(|| link(&self.code)).as_mut().map_err(|cause| cause.clone());
+        let libraries = libraries.get_or_insert_with(|| {
+            let linked = link(&self.code, &mut kernel.steps);
+            self.link_steps.store(kernel.steps, Ordering::Relaxed);
+            linked
+        });
+        let found = libraries.as_mut().map_err(|cause| cause.clone());
         kernel.failure = found.and_then(|libraries| analyse(&mut kernel, libraries, name)).err();
         kernel
     }
@@ -49,25 +67,37 @@ impl Program {
 /// Each combination of readings needs a unit of its own.
 type MakeUnit<'a> = Box<dyn Fn() -> Result<Box<dyn Unit>, String> + 'a>;
 
-fn readings(code: &Code) -> Result<Vec<MakeUnit<'_>>, String> {
+fn readings<'a>(code: &'a Code, steps: &mut usize) -> Result<Vec<MakeUnit<'a>>, String> {
+    check_steps(*steps)?;
     match code {
-        Code::Source(source) => Ok(preprocess::readings(source)?
+        Code::Source(source) => Ok(preprocess::readings(source, steps)?
             .into_iter()
             .map(|tokens| {
                 let tokens = std::sync::Arc::new(tokens);
                 Box::new(move || Ok(c::unit(tokens.clone(), source.device.address_bits))) as Box<dyn Fn() -> _>
             })
             .collect()),
-        Code::Il(il) => Ok(vec![Box::new(|| spirv::unit(il))]),
+        Code::Il(il) => {
+            *steps += il.bytes.len();
+            Ok(vec![Box::new(|| spirv::unit(il))])
+        }
     }
 }
 
-fn link(code: &[Code]) -> Result<Vec<Library>, String> {
-    let units = code.iter().map(readings).collect::<Result<Vec<_>, _>>()?;
+fn check_steps(steps: usize) -> Result<(), String> {
+    if steps > MAX_LINK_STEPS { Err(limits::over("reading it takes", MAX_LINK_STEPS, "steps")) } else { Ok(()) }
+}
+
+fn link(code: &[Code], steps: &mut usize) -> Result<Vec<Library>, String> {
+    let units = code.iter().map(|code| readings(code, steps)).collect::<Result<Vec<_>, _>>()?;
     let count = units.iter().fold(1, |count: usize, readings| count.saturating_mul(readings.len()));
     if count > MAX_READINGS {
         return Err("it depends on too many macros that only its compiler knows".to_owned());
     }
+    // Each combination parses every unit again.
+    let widest = units.iter().map(Vec::len).max().unwrap_or(1);
+    check_steps(*steps * (count / widest))?;
+    *steps *= count / widest;
     let library = |mut combination: usize| {
         let units = units.iter().map(|readings| {
             let reading = &readings[combination % readings.len()];
@@ -83,6 +113,7 @@ fn link(code: &[Code]) -> Result<Vec<Library>, String> {
 fn analyse(kernel: &mut Kernel, libraries: &mut [Library], name: &str) -> Result<(), String> {
     let mut summaries = Vec::new();
     for library in libraries {
+        kernel.steps += library.units.len();
         let mut declared =
             library.units.iter().enumerate().filter_map(|(index, unit)| Some((index, unit.parameters(name)?)));
         let Some((unit, parameters)) = declared.next() else { continue };
@@ -91,7 +122,9 @@ fn analyse(kernel: &mut Kernel, libraries: &mut [Library], name: &str) -> Result
             return Err("its parameters depend on macros that only its compiler knows".to_owned());
         }
         kernel.parameters = parameters;
-        summaries.push((library.summarize(unit, name), &library.units));
+        let summary = library.summarize(unit, name);
+        kernel.steps += INSTRUCTION_STEPS * std::mem::take(&mut library.steps);
+        summaries.push((summary, &library.units));
     }
     if let Some(cause) = summaries.iter().find_map(|(summary, _)| summary.as_ref().err()) {
         return Err(cause.clone());
@@ -108,8 +141,11 @@ fn analyse(kernel: &mut Kernel, libraries: &mut [Library], name: &str) -> Result
             let lines = split.entry((site.unit, site.location.file)).or_insert_with(|| lines(text));
             let text = lines.get((site.location.line as usize).wrapping_sub(1)).copied().unwrap_or_default();
             let text = String::from_utf8_lossy(&text[..text.len().min(MAX_LINE_BYTES)]).into_owned();
-            Line { file: name.clone(), number: site.location.line, text }
+            let file = name[..name.floor_char_boundary(MAX_PATH_BYTES)].to_owned();
+            Line { file, number: site.location.line, text }
         });
+        kernel.steps +=
+            split.keys().map(|&(unit, file)| units[unit].files()[file as usize].text.len() / 4).sum::<usize>();
     }
     Ok(())
 }

@@ -101,11 +101,17 @@ impl Region {
 
     /// The first bytes that both regions hold.
     pub fn first_shared(&self, other: &Self) -> Option<Range<u64>> {
+        self.first_shared_counting(other, &mut 0)
+    }
+
+    /// Adds the rows that it compares to `steps`.
+    pub fn first_shared_counting(&self, other: &Self, steps: &mut usize) -> Option<Range<u64>> {
         if self.keeps_to_other_columns(other) {
             return None;
         }
         let mut at = 0;
         for _ in 0..MAX_STEPS {
+            *steps += 1;
             let (mine, theirs) = (self.run_ending_after(at)?, other.run_ending_after(at)?);
             let shared = mine.start.max(theirs.start)..mine.end.min(theirs.end);
             if !shared.is_empty() {

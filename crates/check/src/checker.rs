@@ -37,7 +37,7 @@ impl Observer for Checker {
     fn returned(&mut self, model: &Model, call: &Call) {
         self.with_rules(model, |rules, context| rules.returned(context, call));
         self.analyst.returned(model, call);
-        self.sequencer.returned(call);
+        self.sequencer.returned(model, call);
         self.advance(model, model.now);
     }
 

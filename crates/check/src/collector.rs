@@ -8,6 +8,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Certainty, Evidence, Finding, Occurrence, Rule, Severity, words};
 
+/// Pairs of sites can be far more than a trace has records, and each finding has its words.
+const MAX_FINDINGS_OF_RULE: usize = 2000;
+const SIGHTING_STEPS: usize = 16;
+
 /// What makes two calls the same cause.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Place(Option<SiteId>, Api, Option<FunctionId>, Option<u16>);
@@ -150,6 +154,8 @@ type Route = (Place, Option<SiteId>);
 #[derive(Clone, Default)]
 pub struct Collector {
     findings: FxHashMap<(Rule, [Option<Route>; 2]), Collected>,
+    /// By rule: how many findings it has, and how many sightings there was no room for.
+    counts: FxHashMap<Rule, (usize, u64)>,
     /// The roots of the objects on which commands race.
     raced: FxHashSet<MemId>,
     pub revision: u64,
@@ -172,7 +178,16 @@ impl Collector {
             self.raced.extend(mem.map(|mem| model.mems[mem].root));
         }
 
-        if self.findings.get(&key).is_none_or(|old| certainty < old.finding.certainty) {
+        model.analyse(SIGHTING_STEPS);
+        let known = self.findings.get(&key).map(|old| old.finding.certainty);
+        if known.is_none() {
+            let (kept, left_out) = self.counts.entry(rule).or_default();
+            if *kept == MAX_FINDINGS_OF_RULE {
+                return *left_out += 1;
+            }
+            *kept += 1;
+        }
+        if known.is_none_or(|known| certainty < known) {
             let Wording { message, fix, notes, mut sites, racers } = describe();
             let recorders: Vec<_> = sites.iter().filter_map(|site| site.recorded_by).collect();
             sites.extend(recorders.into_iter().map(|call| words::call(call, "put that command in the command buffer")));
@@ -224,11 +239,17 @@ impl Collector {
     }
 
     /// The most serious first, and then as they happened.
-    pub fn into_findings(self, has_own_times: bool) -> Vec<Finding> {
+    pub fn into_findings(mut self, has_own_times: bool) -> Vec<Finding> {
         let mut all: Vec<_> = self.findings.into_iter().collect();
         all.sort_by_key(|(key, collected)| (collected.finding.severity, collected.first, *key));
         let complete = |(_, mut collected): (_, Collected)| {
             collected.finding.notes.extend(collected.racers.as_ref().filter(|_| has_own_times).and_then(this_run));
+            if let Some((_, left_out @ 1..)) = self.counts.remove(&collected.finding.rule) {
+                collected.finding.notes.push(format!(
+                    "a rule has at most {MAX_FINDINGS_OF_RULE} findings, and this one was broken {} in other places",
+                    text::counted(left_out, "time")
+                ));
+            }
             collected.finding
         };
         all.into_iter().map(complete).collect()

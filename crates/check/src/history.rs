@@ -131,9 +131,9 @@ impl History {
         let reach = Reach::of(model, command, access);
         let storage = self.storage(model, model.queues[command.queue].process, access.target);
         let mut hazards = Vec::new();
-        scan(&mut storage.writes, order, Some(placed), access, &reach, &mut hazards);
+        scan(model, &mut storage.writes, order, Some(placed), access, &reach, &mut hazards);
         if access.mode.writes() {
-            scan(&mut storage.reads, order, Some(placed), access, &reach, &mut hazards);
+            scan(model, &mut storage.reads, order, Some(placed), access, &reach, &mut hazards);
         } else {
             let is_redundant = |old: &Entry| {
                 order.is_waited(&old.point)
@@ -162,9 +162,9 @@ impl History {
         let reach = Reach { span: access.region.span(), extent: access.region.span(), device: None, is_probe: true };
         let storage = self.storage(model, process, access.target);
         let mut hazards = Vec::new();
-        scan(&mut storage.writes, order, placed, access, &reach, &mut hazards);
+        scan(model, &mut storage.writes, order, placed, access, &reach, &mut hazards);
         if access.mode.writes() {
-            scan(&mut storage.reads, order, placed, access, &reach, &mut hazards);
+            scan(model, &mut storage.reads, order, placed, access, &reach, &mut hazards);
         }
         hazards
     }
@@ -181,6 +181,7 @@ impl History {
 }
 
 fn scan(
+    model: &Model,
     list: &mut Vec<Entry>,
     order: &Order,
     placed: Option<&Placed>,
@@ -188,6 +189,9 @@ fn scan(
     reach: &Reach,
     hazards: &mut Vec<Hazard>,
 ) {
+    if list.is_empty() || !model.analyse(list.len() / 2) {
+        return;
+    }
     let mut sites = SmallVec::<[_; 4]>::new();
     let mut dropped = SmallVec::<[usize; 8]>::new();
     for (index, old) in list.iter().enumerate().rev() {
@@ -205,7 +209,7 @@ fn scan(
             dropped.extend((!reach.is_probe && old.is_replaced_by(&new.command, access, reach)).then_some(index));
             continue;
         }
-        let shared = access.region.first_shared(&old.access().region);
+        let shared = model.first_shared(&access.region, &old.access().region);
         if shared.is_none() && !meets_as_object {
             continue;
         }
@@ -220,6 +224,7 @@ fn scan(
             access.surely_meets(old.access()),
             old.access().assurance > Assurance::Maybe,
         );
+        model.analyse(sites.len() / 4);
         if sites.contains(&site) {
             dropped.push(index);
         } else {

@@ -13,6 +13,9 @@ use smallvec::SmallVec;
 const MAX_DELAYED_STEPS: usize = 1 << 16;
 const MAX_DELAY_NS: Time = 1_000_000_000;
 
+/// More threads than ever enqueue to one queue at the same instant.
+const MAX_OVERLAPPED: usize = 256;
+
 pub enum Step {
     /// An enqueue here has its command, and has the status that it will return with.
     Entered(Brief),
@@ -78,9 +81,10 @@ impl Sequencer {
             Some(Object::Queue(queue)) if model.queues[queue].is_in_order() => Some(queue),
             _ => None,
         };
+        model.spend(self.in_flight.len() / 2);
         let others =
             self.in_flight.iter().filter(|other| in_order_queue.is_some() && other.in_order_queue == in_order_queue);
-        let overlapped: SmallVec<_> = others.map(|other| other.step).collect();
+        let overlapped: SmallVec<_> = others.map(|other| other.step).take(MAX_OVERLAPPED).collect();
         for &step in &overlapped {
             self.slot(step).into_iter().for_each(|(_, awaited)| *awaited += 1);
         }
@@ -89,9 +93,9 @@ impl Sequencer {
         self.steps.push_back((Step::Entered(Brief::of(call)), 1));
     }
 
-    pub fn returned(&mut self, call: &Call) {
+    pub fn returned(&mut self, model: &Model, call: &Call) {
         if call.command_id.is_some() {
-            self.settle(call);
+            self.settle(model, call);
         }
         if matches!(
             call.action,
@@ -101,14 +105,15 @@ impl Sequencer {
         }
     }
 
-    fn settle(&mut self, call: &Call) {
+    fn settle(&mut self, model: &Model, call: &Call) {
         let Some(index) = self.in_flight.iter().position(|flight| flight.call == call.at.id) else { return };
         let flight = self.in_flight.swap_remove(index);
         for &step in &flight.overlapped {
             if let Some((Step::Entered(other), awaited)) = self.slot(step) {
-                other
-                    .also_after
-                    .extend(call.command().filter(|_| !call.failed()).iter().flat_map(|command| &command.wait_list));
+                let listed = call.command().filter(|_| !call.failed()).map_or(&[][..], |command| &command.wait_list);
+                if model.spend(4 * listed.len()) {
+                    other.also_after.extend(listed);
+                }
                 *awaited -= 1;
             }
         }

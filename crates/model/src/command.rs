@@ -104,6 +104,12 @@ pub enum Argument {
 }
 
 impl Argument {
+    /// With what it holds on the heap.
+    #[inline]
+    pub(crate) fn size_bytes(&self) -> usize {
+        size_of::<Self>() + if let Self::Value(bytes) = self { bytes.len() } else { 0 }
+    }
+
     pub fn mem(&self) -> Option<MemId> {
         match *self {
             Self::Mem(mem) | Self::Pointer(_, Some(mem)) => Some(mem),
@@ -186,7 +192,31 @@ impl Mode {
     }
 }
 
+impl Operation {
+    #[inline]
+    pub(crate) fn heap_bytes(&self) -> usize {
+        match self {
+            Self::Launch(launch) => launch.arguments.iter().map(Argument::size_bytes).sum(),
+            Self::Semaphores { sets } => size_of_val(&sets[..]),
+            Self::Replay(replay) => replay.parts.iter().map(|part| size_of::<Command>() + part.heap_bytes()).sum(),
+            _ => 0,
+        }
+    }
+}
+
+impl Recorded {
+    /// With what it holds on the heap.
+    pub(crate) fn size_bytes(&self) -> usize {
+        size_of::<Self>() + self.operation.heap_bytes() + size_of_val(&self.accesses[..]) + size_of_val(&self.after[..])
+    }
+}
+
 impl Command {
+    #[inline]
+    pub(crate) fn heap_bytes(&self) -> usize {
+        self.operation.heap_bytes() + size_of_val(&self.accesses[..]) + size_of_val(&self.wait_list[..])
+    }
+
     pub fn launch(&self) -> Option<&Launch> {
         if let Operation::Launch(launch) = &self.operation { Some(launch) } else { None }
     }

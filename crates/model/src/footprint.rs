@@ -8,13 +8,45 @@ use smallvec::SmallVec;
 
 use crate::*;
 
+/// What it costs to work out one formula of a launch.
+const FORMULA_STEPS: usize = 4;
+
 impl Model {
     /// `None` where the trace lacks the kernel's code.
     pub fn footprint(&self, function: FunctionId, range: &NdRange, arguments: &[Argument]) -> Option<Arc<Footprint>> {
+        self.footprint_counting(function, range, arguments, &mut 0)
+    }
+
+    /// For a launch that is being folded, whose cost counts.
+    pub(crate) fn new_footprint(
+        &self,
+        function: FunctionId,
+        range: &NdRange,
+        arguments: &[Argument],
+    ) -> Option<Arc<Footprint>> {
+        let mut steps = 0;
+        let footprint = self.is_analysing().then(|| self.footprint_counting(function, range, arguments, &mut steps))?;
+        self.analyse(FORMULA_STEPS * steps);
+        footprint
+    }
+
+    #[inline]
+    fn footprint_counting(
+        &self,
+        function: FunctionId,
+        range: &NdRange,
+        arguments: &[Argument],
+        steps: &mut usize,
+    ) -> Option<Arc<Footprint>> {
         let code = self.functions[function].code.as_ref().filter(|code| code.failure.is_none())?;
         let arguments: SmallVec<[_; 8]> = arguments.iter().map(|argument| self.given(argument)).collect();
         let &NdRange { dimensions, offset, global, local } = range;
-        Some(code.footprint(&access::Launch { dimensions, offset, global, local, arguments: &arguments }))
+        Some(
+            code.footprint_counting(
+                &access::Launch { dimensions, offset, global, local, arguments: &arguments },
+                steps,
+            ),
+        )
     }
 
     fn given<'a>(&self, argument: &'a Argument) -> access::Argument<'a> {

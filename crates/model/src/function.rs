@@ -4,8 +4,10 @@ use clscope_access::{self as access, Line, Takes, Usage};
 use clscope_trace::KernelParameter;
 use clscope_trace::cl::*;
 
-use crate::text::printable;
-use crate::{Mode, ProgramId};
+use crate::{Mode, ProgramId, text};
+
+/// A launch shows the names of all its parameters.
+pub(crate) const MAX_PARAMETER_NAME_BYTES: usize = 256;
 
 pub struct Function {
     pub name: String,
@@ -39,11 +41,11 @@ impl Function {
             });
             // PoCL 7 describes the parameters of a SPIR-V kernel, but without their names.
             if known.name.is_empty() {
-                known.name = printable(&declared.name);
+                known.name = text::clipped(&declared.name, MAX_PARAMETER_NAME_BYTES);
             }
         }
         for line in &mut code.lines {
-            (line.file, line.text) = (printable(&line.file), printable(&line.text));
+            (line.file, line.text) = (text::name(&line.file), text::name(&line.text));
         }
         self.code = Some(code);
     }
@@ -103,10 +105,10 @@ impl Function {
         Some(match &self.code {
             None => "the trace lacks the kernel's code, as when its program is made from a binary".to_owned(),
             Some(access::Kernel { failure: Some(cause), .. }) => {
-                format!("the kernel's code could not be followed: {}", printable(cause))
+                format!("the kernel's code could not be followed: {}", text::name(cause))
             }
             Some(code) => match code.escape(index) {
-                Some(reason) => printable(reason),
+                Some(reason) => text::name(reason),
                 None if code.usage(index) == Usage::Unknown => {
                     "the kernel uses pointers that it finds in memory, or that are mixed up with others".to_owned()
                 }

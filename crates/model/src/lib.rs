@@ -3,6 +3,7 @@
 //! [`Model`] keeps what is small: objects, call sites, and the calls and events still in play. Calls and commands
 //! stream past an [`Observer`], which keeps what it needs, so that a check runs in flat memory.
 
+mod allowance;
 mod arguments;
 mod call;
 mod clock_sync;

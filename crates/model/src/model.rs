@@ -93,8 +93,9 @@ pub struct Model {
 impl Model {
     /// Why the trace is not the whole story, once no more of it will come. Empty if it is.
     pub fn gaps(&self) -> Vec<String> {
-        let mut gaps: Vec<_> = self.damage.iter().cloned().collect();
-        if self.damage.is_none() && self.outcome.is_none() {
+        let mut gaps = Vec::from_iter(self.damage.clone());
+        gaps.extend(self.limits_reached().into_iter().filter(|limit| Some(limit) != self.damage.as_ref()));
+        if self.damage.is_none() && self.is_within_limits() && self.outcome.is_none() {
             gaps.push("the trace is cut off".to_owned());
         }
         gaps.extend(self.short_parts.iter().map(|(name, reason)| format!("{name}: {reason}")));
@@ -134,6 +135,7 @@ impl Model {
         self.outcome.is_some()
             && !outlasts_window
             && lost.is_none()
+            && self.spend(self.short_parts.len())
             && self.short_parts.iter().all(|(name, _)| Some(name) != part.as_ref())
     }
 

@@ -8,6 +8,9 @@ use clscope_trace::{Api, DeviceBuild, Image};
 
 use crate::*;
 
+/// More extension functions than any runtime has.
+const MAX_UNSEEN: usize = 256;
+
 #[derive(Clone, Debug, Default)]
 pub struct Process {
     pub pid: u32,
@@ -49,7 +52,7 @@ impl Process {
     }
 
     pub(crate) fn note_unseen(&mut self, function: &str) {
-        if !self.unseen_functions.iter().any(|known| known == function) {
+        if self.unseen_functions.len() < MAX_UNSEEN && !self.unseen_functions.iter().any(|known| known == function) {
             self.unseen_functions.push(function.to_owned());
         }
     }
@@ -213,4 +216,11 @@ pub struct Kernel {
     /// The arguments that are samplers, by index.
     pub samplers: Vec<(usize, SamplerId)>,
     pub life: Lifetime,
+}
+
+impl Kernel {
+    pub(crate) fn heap_bytes(&self) -> usize {
+        let arguments: usize = self.arguments.iter().map(Argument::size_bytes).sum();
+        arguments + size_of_val(&self.indirect[..]) + size_of_val(&self.samplers[..])
+    }
 }

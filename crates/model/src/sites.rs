@@ -3,8 +3,11 @@
 use clscope_trace::Frame;
 use rustc_hash::FxHashMap;
 
-use crate::text::printable;
-use crate::{SiteId, StackId, Table};
+use crate::{SiteId, StackId, Table, text};
+
+/// The innermost frames of a stack, and the first lines of an excerpt. It is more than `record` writes of either.
+const MAX_FRAMES: usize = 128;
+const MAX_EXCERPT_LINES: usize = 128;
 
 /// Functions of bindings, which stand between a program and the C API, and of the standard libraries that they use.
 const BINDING_FUNCTIONS: &[&str] = &[
@@ -88,16 +91,24 @@ impl Sites {
 
     pub(crate) fn add_frame(&mut self, frame: &Frame) {
         self.frames.push(Frame {
-            module: printable(&frame.module),
-            function: frame.function.as_deref().map(printable),
-            file: frame.file.as_deref().map(printable),
-            excerpt: frame.excerpt.iter().map(|line| printable(line)).collect(),
+            module: text::name(&frame.module),
+            function: frame.function.as_deref().map(text::name),
+            file: frame.file.as_deref().map(text::name),
+            excerpt: frame.excerpt.iter().take(MAX_EXCERPT_LINES).map(|line| text::name(line)).collect(),
             ..*frame
         });
     }
 
+    /// The length of the names in a stack, which had to be searched to find its sites.
+    pub(crate) fn name_bytes(&self, id: StackId) -> usize {
+        let names =
+            self.stack(id).flat_map(|Site(frame)| frame.function.iter().chain(&frame.file).chain([&frame.module]));
+        names.map(String::len).sum()
+    }
+
     pub(crate) fn add_stack(&mut self, frames: &[u32]) -> StackId {
-        let frames: Vec<u32> = frames.iter().copied().filter(|&frame| (frame as usize) < self.frames.len()).collect();
+        let is_known = |&frame: &u32| (frame as usize) < self.frames.len();
+        let frames: Vec<u32> = frames.iter().take(MAX_FRAMES).copied().filter(is_known).collect();
         let site = |&frame: &u32| Site(&self.frames[frame as usize]);
         // A line of a script says more than an address in a library that it calls.
         let needs_line = frames.iter().any(|frame| site(frame).is_script());

@@ -1,9 +1,22 @@
 //! Numbers and foreign text, made fit to be shown.
 
+/// The longest that a path can be. A name is shown again for each call, so a huge one would multiply.
+const MAX_NAME_BYTES: usize = 4096;
+
 /// One line of text from a trace, with nothing left in it that could drive a terminal or reorder what is around it.
 pub fn printable(text: &str) -> String {
     let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars().map(|c| if c != '\t' && is_unsafe(c) { char::REPLACEMENT_CHARACTER } else { c }).collect()
+}
+
+/// As [`printable`], and cut short if it is longer than any name, path or line of source should be.
+pub fn name(text: &str) -> String {
+    clipped(text, MAX_NAME_BYTES)
+}
+
+pub(crate) fn clipped(text: &str, max_bytes: usize) -> String {
+    let kept = printable(&text[..text.floor_char_boundary(max_bytes)]);
+    if text.len() > max_bytes { kept + "…" } else { kept }
 }
 
 /// As [`printable`], for text of several lines. They come back separated by `\n`.

@@ -48,7 +48,10 @@ impl Model {
     /// Whether a call began before the window. It is there for what it set up, and its time and its context are lost.
     #[inline]
     pub fn is_before_window(&self, call: CallId) -> bool {
-        self.window.as_ref().is_some_and(|window| window.prologues.iter().any(|calls| calls.contains(&call.0)))
+        self.window.as_ref().is_some_and(|Window { prologues, .. }| {
+            let begun = &prologues[..prologues.partition_point(|calls| calls.start <= call.0)];
+            begun.last().is_some_and(|calls| calls.contains(&call.0))
+        })
     }
 
     /// Whether the record in hand is one of a prologue's.

@@ -82,9 +82,12 @@ impl Analyst {
         // What needs a queue's last wait may come after the window.
         let cut_short = model.queues.iter().filter(|(_, queue)| model.processes[queue.process].outlasts_window);
         self.keep_waits(cut_short.map(|(id, _)| id));
-        for (id, _) in model.devices.iter().take(self.ledgers.len()) {
-            let in_flight = model.calls_in_flight().filter(|call| call.process == model.devices[id].process);
-            let stuck = in_flight.map(|call| Made { call: call.at, returned: model.now }).next();
+        let mut first_stuck = Table::<ProcessId, Option<Made>>::default();
+        for call in model.calls_in_flight() {
+            first_stuck.entry(call.process).get_or_insert(Made { call: call.at, returned: model.now });
+        }
+        for (id, device) in model.devices.iter().take(self.ledgers.len()) {
+            let stuck = *first_stuck.entry(device.process);
             let ledger = &mut self.ledgers[id];
             model.window.iter().for_each(|window| ledger.doubt_until(window.backlog_until));
             if let Some(Made { call, returned }) = self.hosts[model.devices[id].process].call.or(stuck) {
@@ -139,7 +142,9 @@ impl Analyst {
 
     #[inline]
     fn advance(&mut self, model: &Model, is_finished: bool) {
-        while let Some(step) = self.steps.pop(model, is_finished) {
+        while model.is_within_limits()
+            && let Some(step) = self.steps.pop(model, is_finished)
+        {
             self.take(model, step, is_finished);
         }
     }
@@ -187,6 +192,7 @@ impl Analyst {
             self.hosts.entry(device.process).devices.push(id);
         }
         let host = self.hosts.entry(model.threads[call.thread].process);
+        model.spend(2 * host.devices.len());
         for &device in &host.devices {
             let ledger = &mut self.ledgers[device];
             model.window.iter().for_each(|window| ledger.doubt_until(window.backlog_until));

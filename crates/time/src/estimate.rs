@@ -141,7 +141,7 @@ impl Simulation {
             (Some(thread), Some((time, other, lead)))
                 if other != call.thread
                     && call.entered - thread.last_call
-                        > MIN_HANDOVER_NS.max(10 * (call.entered - time).min(1 << 59)) =>
+                        > MIN_HANDOVER_NS.max(10 * (call.entered - time).clamp(0, 1 << 59)) =>
             {
                 lead
             }

@@ -108,12 +108,13 @@ impl Stalls {
             self.holding.push(command.queue);
         }
         (batch.started, batch.ended) = (batch.started.min(timing.started), batch.ended.max(timing.ended));
-        batch.work_ns += timing.ended - timing.started;
+        batch.work_ns = batch.work_ns.saturating_add(timing.ended - timing.started);
     }
 
     /// The sweep has come to the entry of a call.
     pub fn reached(&mut self, model: &Model, call: &CallRef, ledgers: &Table<DeviceId, Ledger>) {
         let mut holding = std::mem::take(&mut self.holding);
+        model.spend(holding.len() / 2);
         holding.retain(|&queue| {
             let Some(batch) = &mut self.batches[queue] else { return false };
             if batch.flush.id > call.id {

@@ -9,7 +9,7 @@ use clscope_model::*;
 use clscope_trace::Api;
 use clscope_trace::api::{Role, Type};
 use clscope_trace::cl::CL_COMPLETE;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 /// A shorter call that neither enqueues nor waits counts as the program's own code.
@@ -65,7 +65,7 @@ pub struct Steps {
     /// How many of the commands in `steps` have not ended.
     unfinished: usize,
     untimed_ends: FxHashMap<CommandId, Time>,
-    stragglers: Vec<CommandId>,
+    stragglers: FxHashSet<CommandId>,
     queues: Table<QueueId, Flushes>,
     /// The event that each thread keeps polling, and the first of those calls.
     polls: Table<ThreadId, Option<(Event, CallRef)>>,
@@ -87,6 +87,7 @@ impl Steps {
     #[inline]
     pub fn entered(&mut self, model: &Model, call: &Call) {
         if matches!(call.at.api.role(), Role::Enqueue | Role::Build) {
+            model.spend(self.in_flight.len() / 4);
             self.in_flight.push((call.at.id, self.first + self.steps.len() as u64));
             self.steps.push_back(Step::InFlight(call.at));
             *self.polls.entry(call.at.thread) = None;
@@ -175,8 +176,7 @@ impl Steps {
         if matches!(progress, Progress::Status(status) if status > CL_COMPLETE) {
             return;
         }
-        if let Some(index) = self.stragglers.iter().position(|&id| id == command.id) {
-            self.stragglers.swap_remove(index);
+        if !self.stragglers.is_empty() && self.stragglers.remove(&command.id) {
             return self.steps.push_back(Step::Straggler(command.queue));
         }
         self.unfinished = self.unfinished.saturating_sub(1);
@@ -209,7 +209,7 @@ impl Steps {
             Step::Enqueue(enqueue) => {
                 if !is_ready && !is_finished {
                     self.unfinished = self.unfinished.saturating_sub(1);
-                    self.stragglers.push(enqueue.command.id);
+                    self.stragglers.insert(enqueue.command.id);
                 }
                 self.complete(enqueue)
             }
@@ -218,6 +218,7 @@ impl Steps {
     }
 
     fn never_returned(&mut self, model: &Model, call: CallRef) -> Step {
+        model.spend(model.threads.len() / 4 + self.in_flight.len() / 2);
         match model.calls_in_flight().find(|other| other.at.id == call.id).and_then(Call::command) {
             Some(command) => {
                 self.complete(Enqueue { command: command.clone(), returned: model.now, flush: None, ended_by: None })

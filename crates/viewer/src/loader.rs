@@ -82,13 +82,13 @@ impl Loader {
             if trace.ended {
                 return;
             }
-            let result = fold_block(&mut trace, &block, &mut scratch);
-            if let Err(damage) = &result {
+            if let Err(damage) = fold_block(&mut trace, &block, &mut scratch) {
                 trace.model.damage = Some(damage.to_string());
             }
             trace.is_behind = blocks.len() > 2;
+            let is_last = trace.model.damage.is_some();
             MutexGuard::unlock_fair(trace);
-            if folded.send(block).is_err() || result.is_err() {
+            if folded.send(block).is_err() || is_last {
                 return;
             }
         }
@@ -130,6 +130,7 @@ impl Loader {
 
 fn fold_block(trace: &mut MutexGuard<'_, Trace>, block: &Block, scratch: &mut Vec<u8>) -> Result<(), Damage> {
     trace.timeline.keep_block(block);
+    trace.model.allow_for(block);
     trace.loaded_bytes += block.bytes().len() as u64;
     let mut records = 0u32;
     let result = block.for_each_record(scratch, |record| {
@@ -150,6 +151,9 @@ fn fold_block(trace: &mut MutexGuard<'_, Trace>, block: &Block, scratch: &mut Ve
 fn hand_in(trace: &mut Trace, model: &Model, checker: &mut Checker) {
     checker.analyst.take_pieces(|device, piece| trace.usage.entry(device).push(piece));
     trace.caveats = checker.caveats(model);
+    // The check has costs of its own, so it can come to a limit that the timeline does not.
+    let shown = trace.model.limits_reached();
+    trace.caveats.extend(model.limits_reached().into_iter().filter(|limit| !shown.contains(limit)));
     trace.accounts = checker.analyst.accounts();
     trace.accounts.retain(|it| model.clock_uncertainty_ns(it.device) > 0 && trace.usage.get(it.device).is_some());
     trace.estimates = checker.analyst.estimates(model);

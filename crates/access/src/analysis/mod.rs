@@ -79,16 +79,19 @@ type Translated = Result<Arc<Flow>, String>;
 pub struct Library {
     pub units: Vec<Box<dyn Unit>>,
     flows: FxHashMap<(usize, Box<str>), Option<Translated>>,
+    /// Those of its summaries, since the count was last taken.
+    pub steps: usize,
 }
 
 impl Library {
     pub fn new(units: Vec<Box<dyn Unit>>) -> Self {
-        Self { units, flows: FxHashMap::default() }
+        Self { units, flows: FxHashMap::default(), steps: 0 }
     }
 
     /// The caller's own unit comes first, since each may have a static function of the name.
     fn find(&mut self, caller: usize, name: &str) -> Result<(usize, Arc<Flow>), String> {
         let found = std::iter::once(caller).chain(0..self.units.len()).find_map(|unit| {
+            self.steps += 1;
             let translate = || Some(self.units[unit].function(name)?.and_then(Flow::of).map(Arc::new));
             Some((unit, self.flows.entry((unit, name.into())).or_insert_with(translate).clone()?))
         });
@@ -103,7 +106,9 @@ impl Library {
         let mut state = State::default();
         let parameters = flow.function.parameters.iter().zip(0..=u16::MAX);
         let arguments = parameters.map(|(parameter, index)| run.argument(&mut state, parameter, index)).collect();
-        run.function(unit, &flow, arguments, state)?;
+        let result = run.function(unit, &flow, arguments, state);
+        run.library.steps += run.steps;
+        result?;
         run.summary.sites = sites::merge(&mut run.summary.terms, run.summary.sites);
         Ok(run.summary)
     }

@@ -108,6 +108,10 @@ pub fn fold(operator: Operator, a: i128, b: i128, bits: u8) -> Option<i64> {
 }
 
 impl Terms {
+    pub fn heap_bytes(&self) -> usize {
+        self.entries.len() * (size_of::<Entry>() + size_of::<((Node, u8), Term)>())
+    }
+
     pub fn node(&self, term: Term) -> Node {
         self.entries[term.0 as usize].node
     }

@@ -9,7 +9,7 @@ mod directives;
 mod expand;
 mod includes;
 mod lexer;
-mod limits;
+pub mod limits;
 mod macros;
 mod options;
 mod packing;
@@ -62,7 +62,9 @@ impl Tokens {
 }
 
 /// Each text that the device's compiler may have seen, the likeliest first, or else why they cannot be known.
-pub fn readings(source: &Source) -> Result<Vec<Tokens>, String> {
+/// The work that it takes is added to `steps`.
+pub fn readings(source: &Source, steps: &mut usize) -> Result<Vec<Tokens>, String> {
+    *steps += source.heap_bytes() + source.text.len() / 8;
     let options = Options::parse(&source.options)?;
     let devices = || std::iter::once(&source.device).chain(&source.device.others);
     if devices().any(|device| device.address_bits != source.device.address_bits) {
@@ -71,11 +73,13 @@ pub fn readings(source: &Source) -> Result<Vec<Tokens>, String> {
 
     let mut shared = Shared::new(source, &options)?;
     let mut texts: Vec<(Vec<Token>, _)> = Vec::new();
-    let mut first_refusal = None;
+    let (mut first_refusal, earlier_steps) = (None, *steps);
     for device in devices() {
         let mut choices = Choices::default();
         for combination in 1.. {
-            match Pass::new(&mut shared, &mut choices).run(device) {
+            let text = Pass::new(&mut shared, &mut choices).run(device);
+            *steps = earlier_steps + shared.steps;
+            match text {
                 Ok(text) if texts.iter().any(|other| other.1 == text.1 && spelled_alike(&other.0, &text.0)) => {}
                 Ok(text) => texts.push(text),
                 // The build succeeded, so this is not what the compiler saw.
@@ -109,7 +113,7 @@ impl Source {
         let mentions_include = |text: &[u8]| text.windows(7).any(|word| word == b"include");
         if mentions_include(&self.text) || mentions_include(self.options.as_bytes()) {
             // What stops this will stop the analysis at the same place, which is where it is reported.
-            let _ = readings(self);
+            let _ = readings(self, &mut 0);
         }
     }
 }

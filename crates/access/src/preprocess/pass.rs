@@ -35,7 +35,7 @@ pub struct Shared<'a> {
     pub options: &'a Options,
     pub spellings: Spellings,
     pub includes: Includes<'a>,
-    steps: usize,
+    pub steps: usize,
 }
 
 impl<'a> Shared<'a> {
@@ -87,6 +87,7 @@ impl<'a, 's> Pass<'a, 's> {
     pub fn run(mut self, device: &Device) -> Result<(Vec<Token>, Changes), Stop> {
         let options = self.shared.options;
         let mut tokens = Vec::new();
+        self.spend(device.extensions.len() + device.features.as_ref().map_or(0, String::len))?;
         predefined::define(device, options, &mut self.macros, &mut self.shared.spellings);
 
         // The language's own header comes after the options, so its definitions win.

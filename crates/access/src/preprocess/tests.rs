@@ -44,7 +44,7 @@ fn words(tokens: &Tokens) -> Vec<&str> {
 
 /// The readings with ` | ` between them, or the reason why there are none.
 fn read(source: &Source) -> String {
-    match readings(source) {
+    match readings(source, &mut 0) {
         Ok(readings) => readings.iter().map(|tokens| words(tokens).join(" ")).collect::<Vec<_>>().join(" | "),
         Err(reason) => reason,
     }
@@ -134,7 +134,7 @@ fn source_is_bytes() {
 #[test]
 fn tokens_have_physical_lines_and_a_body_has_its_uses() {
     let text = "#define f(a) [a \\\n]\n#line 90\n/*\n*/ f(\nb) c\\\nd __LINE__\n#include \"a.h\"\nz";
-    let tokens = &readings(&source(text, "", &[("/app/a.h", "\u{feff}\r\nf(h)")])).unwrap()[0];
+    let tokens = &readings(&source(text, "", &[("/app/a.h", "\u{feff}\r\nf(h)")]), &mut 0).unwrap()[0];
     let places = tokens.list.iter().zip(words(tokens)).map(|(token, word)| {
         format!("{word}@{}:{}", tokens.files[token.location.file as usize].name, token.location.line)
     });
@@ -147,7 +147,7 @@ fn pragmas_are_dropped_unless_they_change_meaning() {
     check("#pragma unroll 4\n#define U(n) _Pragma(#n) a\nU(unroll) __COUNTER__ __COUNTER__", "a 0 1");
     check("#define A 1\n#pragma push_macro(\"A\")\n#undef A\nA _Pragma(\"pop_macro(\\\"A\\\")\") A", "A 1");
     let tokens =
-        &readings(&source("a\n#pragma pack(push, 2)\nb _Pragma(\"pack(pop)\") c\n#pragma pack(N)\nd", "", &[]))
+        &readings(&source("a\n#pragma pack(push, 2)\nb _Pragma(\"pack(pop)\") c\n#pragma pack(N)\nd", "", &[]), &mut 0)
             .unwrap()[0];
     let expected = [Natural, Bytes(2), Natural, Unknown];
     assert_eq!([0, 1, 2, 3].map(|token| tokens.packing_at(token)), expected);
@@ -268,7 +268,7 @@ proptest! {
         options in "(-D|-I|-U|-include|[ A=\"\\\\(]){0,4}",
     ) {
         let text = [b"#define F(a,b) b a##b #a\n".to_vec(), parts.concat()].concat();
-        for tokens in readings(&source(text, &options, &[("/app/a.h", "F(A,\n)")])).unwrap_or_default() {
+        for tokens in readings(&source(text, &options, &[("/app/a.h", "F(A,\n)")]), &mut 0).unwrap_or_default() {
             for token in &tokens.list {
                 let file = &tokens.files[token.location.file as usize].text;
                 let lines = 1 + file.iter().filter(|byte| matches!(byte, b'\n' | b'\r')).count();

@@ -105,6 +105,7 @@ impl Order {
         let mut ends = Vec::new();
         if !is_in_order && command.waits_for_whole_queue() {
             ends.clone_from(&queue.ends);
+            model.spend(ends.len());
             predecessors.extend(queue.held.drain(..).filter(|node| node.point().is_none()));
         }
         if is_in_order || matches!(command.operation, Operation::Barrier) {
@@ -120,6 +121,8 @@ impl Order {
         if held.unplaced == 0 {
             return self.place(held);
         }
+        // It keeps its copy of the queue's ends for as long as it is held.
+        model.keep(size_of_val(&held.ends[..]));
         if !is_in_order {
             if queue.held.len() == queue.held.capacity() {
                 queue.held.retain(|node| node.point().is_none());
@@ -182,8 +185,8 @@ impl Order {
         let may_extend = |other: &Node| queue.is_some() && other.command.as_ref().map(|command| command.queue) == queue;
         let points = predecessors.iter().filter_map(|other| Some((other.point()?, may_extend(other))));
         let is_downstream = |other: &Rc<Node>| {
-            let is_listed = node.command.as_ref().is_some_and(|command| command.wait_list.contains(&other.event));
-            other.is_void.get() && (is_listed || other.point().is_none_or(|point| !self.chains.is_waited(point)))
+            let is_listed = || node.command.as_ref().is_some_and(|command| command.wait_list.contains(&other.event));
+            other.is_void.get() && (is_listed() || other.point().is_none_or(|point| !self.chains.is_waited(point)))
         };
         node.is_void.set(node.is_void.get() || predecessors.iter().any(is_downstream));
         let point = self.chains.add(points.chain(ends.iter().map(|point| (point, true))));
@@ -275,6 +278,17 @@ impl Order {
             Action::Enqueue(command) if command.blocking => self.node(Event::Command(command.id)).into_iter().collect(),
             _ => Vec::new(),
         }
+    }
+
+    /// The most that it takes to go through what a call waits for, and through what is held behind that.
+    pub fn search_steps(&self, action: &Action, is_for_unplaced: bool) -> usize {
+        let awaited = match action {
+            Action::Finish(queue) => self.queues.get(*queue).map_or(0, |queue| queue.ends.len() + queue.held.len()),
+            Action::Wait(events) => events.len(),
+            _ => 1,
+        };
+        let may_be_held = is_for_unplaced && self.awaited_nodes(action).iter().any(|node| node.point().is_none());
+        1 + awaited + if may_be_held { 4 * self.held.len() } else { 0 }
     }
 
     /// Whether a blocking call or a poll cannot succeed before `node` has ended.

@@ -30,6 +30,9 @@ impl Detector for AliasedHostPtr {
 
             let mut released = Vec::new();
             for (&key @ (_, _, twin), (other, last)) in self.used.range(near).rev().take(MAX_KEPT) {
+                if !model.analyse(1) {
+                    return;
+                }
                 // A release does not wait, so an object lives on until its last command has ended.
                 let is_released = model.mems[twin].life.released.is_some_and(|release| release.id < command.call.id);
                 if is_released && context.order.between(last, point).is_some() {

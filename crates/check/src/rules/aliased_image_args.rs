@@ -22,7 +22,9 @@ impl Detector for AliasedImageArgs {
                 _ => None,
             })
         };
-        for (written, image) in images(CL_KERNEL_ARG_ACCESS_WRITE_ONLY) {
+        for (written, image) in
+            images(CL_KERNEL_ARG_ACCESS_WRITE_ONLY).take_while(|_| model.analyse(launch.arguments.len()))
+        {
             let Some((read, _)) = images(CL_KERNEL_ARG_ACCESS_READ_ONLY).find(|&(_, other)| other == image) else {
                 continue;
             };

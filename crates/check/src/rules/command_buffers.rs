@@ -34,6 +34,9 @@ impl Detector for CommandBuffers {
 fn check(context: &mut Context<'_>, replay: &Replay) {
     let mut before: Vec<Vec<bool>> = Vec::new();
     for (index, (recorded, later)) in replay.recorded.iter().zip(&replay.parts).enumerate().take(MAX_COMPARED) {
+        if !context.model.analyse(index * (1 + recorded.after.len() / 64)) {
+            return;
+        }
         let mut is_before = vec![false; index];
         for &earlier in &recorded.after {
             is_before[earlier] = true;
@@ -48,19 +51,22 @@ fn check(context: &mut Context<'_>, replay: &Replay) {
 
 fn compare(context: &mut Context<'_>, first: &Arc<Command>, second: &Arc<Command>) {
     let model = context.model;
+    if !model.analyse(first.accesses.len() * second.accesses.len()) {
+        return;
+    }
     let root = |access: &clscope_model::Access| access.target.mem().map(|mem| model.mems[mem].root);
     for (&a, &b) in first.accesses.iter().flat_map(|a| second.accesses.iter().map(move |b| (a, b))) {
         let conflicts = root(&a) == root(&b) && (a.mode.writes() || b.mode.writes());
-        let Some(shared) = conflicts.then(|| a.region.first_shared(&b.region)).flatten() else { continue };
+        let Some(shared) = conflicts.then(|| model.first_shared(&a.region, &b.region)).flatten() else { continue };
         let (earlier, later) =
             (Side { command: first.clone(), access: a }, Side { command: second.clone(), access: b });
-        let [first, second] = [first, second].map(|command| {
+        let name = |command: &Command| {
             words::name(model, command)
                 + &command.recorded_by.as_ref().map_or(String::new(), |call| words::at(model, call))
-        });
+        };
         Race { earlier: &earlier, later: &later, shared: Some(shared) }.report(context, Rule::MissingDependency, None, || Wording {
             message: words::collision(model, &earlier, &later),
-            fix: format!("put the sync point of {first} in the wait list of {second}"),
+            fix: format!("put the sync point of {} in the wait list of {}", name(first), name(second)),
             notes: vec!["no sync point or barrier orders them: on an out-of-order queue, or on two queues, the order of recording means nothing".to_owned()],
             ..Wording::default()
         });

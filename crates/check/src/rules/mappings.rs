@@ -52,12 +52,15 @@ impl Live {
 impl Mappings {
     fn of(&mut self, context: &Context<'_>, mem: MemId) -> &mut Vec<Live> {
         let list = self.live.entry(context.model.mems[mem].root);
+        context.model.analyse(list.len());
         list.retain(|live| live.unmap.as_ref().is_none_or(|unmap| !context.order.is_waited(&unmap.point)));
         list
     }
 
     fn map(&mut self, context: &mut Context<'_>, history: &mut History, placed: &Placed) {
-        let Some(new) = Live::new(context.model, &placed.command) else { return };
+        let Some(new) = Live::new(context.model, &placed.command).filter(|_| context.model.is_analysing()) else {
+            return;
+        };
         if self.unmapped_early.remove(&placed.command.id) {
             return;
         }
@@ -101,7 +104,7 @@ impl Detector for Mappings {
             Operation::Map(_) => self.map(context, history, placed),
             Operation::Unmap(Some(map)) => self.unmap(context, placed, map),
             Operation::Unmap(None) | Operation::FreeSvm => {}
-            _ if self.live.is_empty() => {}
+            _ if self.live.is_empty() || !context.model.is_analysing() => {}
             _ => {
                 for (access, mem) in
                     placed.command.accesses.iter().filter_map(|access| Some((access, access.target.mem()?)))

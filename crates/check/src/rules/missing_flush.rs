@@ -116,6 +116,7 @@ impl MissingFlush {
         }
         let after_setting = self.after_setting.get(&call.at.thread);
         self.callbacks.retain(|_, callbacks| {
+            context.model.spend(4 * callbacks.len());
             callbacks.retain(|callback| {
                 let is_flushed = context.activity.is_flushed(&callback.command);
                 let has_waited = callback.ran.is_some_and(|ran| match call.action {
@@ -155,6 +156,9 @@ impl MissingFlush {
             self.needs.values().flatten().filter(|need| !context.activity.is_flushed(&need.producer)).collect();
         needs.sort_by_key(|need| need.producer.id);
         for need in needs {
+            if !context.model.spend(context.order.search_steps(action, need.consumer.point().is_none())) {
+                return;
+            }
             if context.order.awaits(action, &need.consumer) {
                 report(context, call, verb, &need.producer, Some(&need.consumer));
             }
@@ -194,6 +198,7 @@ impl Detector for MissingFlush {
             return;
         }
         self.needs.retain(|_, needs| {
+            context.model.spend(4 * needs.len());
             needs.retain(|need| {
                 let (is_flushed, is_seen) =
                     (context.activity.is_flushed(&need.producer), context.order.has_seen(&need.consumer));

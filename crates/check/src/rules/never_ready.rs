@@ -23,6 +23,9 @@ pub fn conclude(context: &mut Context<'_>, excused: &FxHashSet<ProcessId>) {
         }
     }
     for call in model.calls_in_flight().filter(|call| call.is_blocking()) {
+        if !model.spend(order.search_steps(&call.action, true)) {
+            break;
+        }
         for gate in order.unset_events_behind(&call.action) {
             gates.entry(gate.event).or_insert((gate, None, None)).2.get_or_insert(call);
         }

@@ -10,7 +10,7 @@ use crate::{Rule, words};
 /// `point` is the new map's, or `None` if the runtime refused it.
 pub fn check(context: &mut Context<'_>, old: &Live, new: &Live, point: Option<&Point>) {
     let (model, activity) = (context.model, context.activity);
-    let shared = old.map.access.region.first_shared(&new.map.access.region);
+    let shared = context.model.first_shared(&old.map.access.region, &new.map.access.region);
     if shared.is_none()
         || !(old.map.access.mode.writes() || new.map.access.mode.writes())
         || (point.is_none() && old.unmap.is_some())

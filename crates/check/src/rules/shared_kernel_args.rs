@@ -43,6 +43,7 @@ impl Detector for SharedKernelArgs {
     fn entered(&mut self, context: &mut Context<'_>, call: &Call) {
         let (model, Some(kernel)) = (context.model, unsafe_use(call)) else { return };
         let in_flight = &mut self.kernels.entry(kernel).in_flight;
+        model.spend(in_flight.len() / 2);
         let clashes = |other: &&CallRef| {
             other.thread != call.at.thread && (other.api, call.at.api) != (Api::clCloneKernel, Api::clCloneKernel)
         };
@@ -69,6 +70,7 @@ impl Detector for SharedKernelArgs {
             && !context.model.is_before_window(call.at.id)
         {
             let intents = &mut self.kernels.entry(kernel).intents;
+            context.model.spend(intents.len() / 2);
             intents.retain(|intent| (intent.index, intent.set.thread) != (index, call.at.thread));
             intents
                 .iter_mut()
@@ -85,6 +87,7 @@ impl Detector for SharedKernelArgs {
             return;
         };
         let model = context.model;
+        model.spend(self.kernels.entry(launch.kernel).intents.len() / 2);
         for intent in
             self.kernels.entry(launch.kernel).intents.extract_if(.., |intent| intent.set.thread == call.at.thread)
         {

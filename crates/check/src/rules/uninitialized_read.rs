@@ -41,7 +41,8 @@ impl UninitializedRead {
             self.written.entry(mem.root).iter().any(|(bytes, writer)| {
                 *writer != Some(command.id) && bytes.start < extent.end && extent.start < bytes.end
             });
-        if !may_be_filled && !is_written && !model.processes[mem.process].may_write_unseen() {
+        let may_be_written_unseen = || !model.is_analysing() || model.processes[mem.process].may_write_unseen();
+        if !may_be_filled && !is_written && !may_be_written_unseen() {
             let first = || (Side { command: command.clone(), access }, 0, point.clone());
             self.reads.entry((Place::of_work(command), mem.root)).or_insert_with(first).1 += 1;
             context.findings.revision += 1;

@@ -22,7 +22,11 @@ pub fn check_use(context: &mut Context<'_>, live: &Live, placed: &Placed, access
         return;
     }
     let (earlier, later) = (live.last_side(), Side { command: placed.command.clone(), access: *access });
-    let race = Race { earlier: &earlier, later: &later, shared: access.region.first_shared(&live.map.access.region) };
+    let race = Race {
+        earlier: &earlier,
+        later: &later,
+        shared: context.model.first_shared(&access.region, &live.map.access.region),
+    };
     if let Some(witness) = live.ends_before(context.order, &placed.point) {
         return judge_weak(context, &race, witness);
     }
@@ -58,7 +62,7 @@ pub fn check_map(context: &mut Context<'_>, history: &mut History, placed: &Plac
         let race = Race {
             earlier: &earlier,
             later: &live.map,
-            shared: earlier.access.region.first_shared(&live.map.access.region),
+            shared: context.model.first_shared(&earlier.access.region, &live.map.access.region),
         };
         if let Some(witness) = witness {
             judge_weak(context, &race, witness);

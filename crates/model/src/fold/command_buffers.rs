@@ -3,10 +3,24 @@
 use std::sync::{Arc, OnceLock};
 
 use clscope_trace::Api;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::commands::Effect;
 use crate::*;
+
+/// What one part of a replay costs, besides its accesses.
+const PART_STEPS: usize = 16;
+
+/// What the next command of a buffer may follow, by indices of the commands so far.
+#[derive(Default)]
+pub(super) struct Recording {
+    /// The command that every new one follows, and those since.
+    queues: FxHashMap<QueueId, (Option<usize>, Vec<usize>)>,
+    sync_points: FxHashMap<u64, usize>,
+    /// How many of its commands an update has made unknown.
+    updated: usize,
+}
 
 impl Model {
     pub(super) fn add_command_buffer(&mut self, call: &Call, args: &Args<'_>) -> Object {
@@ -26,31 +40,49 @@ impl Model {
             .or(self.command_buffers[buffer].queues.first().copied())?;
         let Effect { operation, accesses } = self.read_operation(call.process, &args_as_enqueued);
         let is_in_order = self.queues[queue].is_in_order();
-        let recorded = Arc::make_mut(&mut self.command_buffers[buffer].recorded);
-
         let listed: Vec<_> = args.named("sync_point_wait_list")?.ints().collect();
         let is_barrier = api == Api::clEnqueueBarrierWithWaitList;
-        let on_queue = || recorded.iter().enumerate().rev().filter(|(_, other)| other.queue == queue);
-        let gate = on_queue().find(|(_, other)| is_in_order || matches!(other.operation, Operation::Barrier));
-        let mut after: Vec<_> = gate.map(|(index, _)| index).into_iter().collect();
-        if is_barrier && listed.is_empty() && !is_in_order {
-            after
-                .extend(on_queue().map(|(index, _)| index).take_while(|&index| gate.is_none_or(|gate| index > gate.0)));
+        let (index, sync_point) = (self.command_buffers[buffer].recorded.len(), args.result.map(|point| point.int()));
+
+        let Recording { queues, sync_points, .. } = self.state.recordings.entry(buffer);
+        let (gate, since_gate) = queues.entry(queue).or_default();
+        let mut after = Vec::from_iter(*gate);
+        if is_barrier && listed.is_empty() {
+            after.extend(since_gate.iter().rev());
         }
-        after.extend(
-            listed.iter().filter_map(|&point| recorded.iter().rposition(|other| other.sync_point == Some(point))),
-        );
-        let sync_point = args.result.map(|point| point.int());
-        recorded.push(Recorded { call: call.at, queue, operation, accesses, sync_point, after });
+        if is_barrier || is_in_order {
+            (*gate, *since_gate) = (Some(index), Vec::new());
+        } else {
+            since_gate.push(index);
+        }
+        after.extend(listed.iter().filter_map(|point| sync_points.get(point)));
+        sync_points.extend(sync_point.map(|point| (point, index)));
+
+        let recorded = Recorded { call: call.at, queue, operation, accesses, sync_point, after };
+        self.keep(recorded.size_bytes());
+        self.recorded_mut(buffer).push(recorded);
         Some(())
+    }
+
+    /// They are copied first if a replay or another buffer still has them.
+    fn recorded_mut(&mut self, buffer: CommandBufferId) -> &mut Vec<Recorded> {
+        let recorded = &self.command_buffers[buffer].recorded;
+        if Arc::strong_count(recorded) > 1 {
+            self.keep(recorded.iter().map(Recorded::size_bytes).sum());
+        }
+        Arc::make_mut(&mut self.command_buffers[buffer].recorded)
     }
 
     /// An update can give a launch any other arguments, and is not followed.
     pub(super) fn update_commands(&mut self, call: &Call, buffer: CommandBufferId) {
-        for recorded in Arc::make_mut(&mut self.command_buffers[buffer].recorded) {
-            if let Operation::Launch(launch) = &mut recorded.operation {
-                launch.footprint = None;
-                recorded.accesses.clear();
+        let count = self.command_buffers[buffer].recorded.len();
+        let updated = std::mem::replace(&mut self.state.recordings.entry(buffer).updated, count);
+        if updated < count {
+            for recorded in &mut self.recorded_mut(buffer)[updated..] {
+                if let Operation::Launch(launch) = &mut recorded.operation {
+                    launch.footprint = None;
+                    recorded.accesses.clear();
+                }
             }
         }
         self.processes[call.process].note_unseen(call.at.api.name());
@@ -59,6 +91,8 @@ impl Model {
     /// The one command that an enqueue makes of a buffer.
     pub(super) fn replay(&self, buffer: CommandBufferId, id: CommandId, call: CallRef, queue: QueueId) -> Effect {
         let CommandBuffer { recorded, queues, .. } = &self.command_buffers[buffer];
+        let steps = || recorded.iter().map(|recorded| PART_STEPS + recorded.size_bytes() / 32).sum();
+        let recorded = if self.is_analysing() && self.analyse(steps()) { recorded } else { &Arc::default() };
         let part = |recorded: &Recorded| {
             Arc::new(Command {
                 id,

@@ -65,7 +65,9 @@ impl Model {
         if !call.failed() {
             self.take_turns(call, args, &mut command);
         }
-        Action::Enqueue(Arc::new(command))
+        let command = Arc::new(command);
+        self.count_command(&command);
+        Action::Enqueue(command)
     }
 
     pub(super) fn read_operation(&mut self, process: ProcessId, args: &Args<'_>) -> Effect {
@@ -75,7 +77,8 @@ impl Model {
             self.read_code(kernel);
         }
         let mut reader = Reader { model: self, process, args, accesses: SmallVec::new() };
-        Effect { operation: reader.operation(), accesses: reader.accesses }
+        let (operation, accesses) = (reader.operation(), reader.accesses);
+        Effect { operation, accesses: if self.analyse(4 * accesses.len()) { accesses } else { SmallVec::new() } }
     }
 
     pub(super) fn enqueue_returned(&mut self, call: &mut Call, args: &Args<'_>, id: u64) -> Option<Action> {
@@ -88,6 +91,7 @@ impl Model {
         if call.failed() {
             return Some(action);
         }
+        self.keep(allowance::COMMAND_BYTES);
         let event = args.api.signature().position_of(Type::EventOut);
         let held = event.is_some_and(|index| args.int(index) != 0);
         let Process { timing, is_sampled, .. } = self.processes[call.process];

@@ -5,7 +5,6 @@ use clscope_trace::cl::*;
 use clscope_trace::{self as trace, Api, Body, Handle, Origin, Value};
 use smallvec::SmallVec;
 
-use crate::text::printable;
 use crate::*;
 
 impl Model {
@@ -26,16 +25,17 @@ impl Model {
             Body::Process(described) => {
                 let process = &mut self.processes[process];
                 (process.pid, process.timing) = (described.pid, described.timing);
-                (process.executable, process.loader) = (printable(&described.executable), printable(&described.loader));
+                (process.executable, process.loader) =
+                    (text::name(&described.executable), text::name(&described.loader));
             }
             Body::Thread(described) => {
                 let thread = self.thread(origin);
-                self.threads[thread] = Thread { process, os_id: described.os_id, name: printable(&described.name) };
+                self.threads[thread] = Thread { process, os_id: described.os_id, name: text::name(&described.name) };
             }
-            Body::Unwrapped { function } => self.processes[process].note_unseen(&printable(function)),
+            Body::Unwrapped { function } => self.processes[process].note_unseen(&text::name(function)),
             Body::Exit { status } => self.processes[process].exit_status = Some(*status),
-            Body::Part { name } => self.processes[process].part = Some(printable(name)),
-            Body::Lost { reason } => self.processes[process].lost = Some(printable(reason)),
+            Body::Part { name } => self.processes[process].part = Some(text::name(name)),
+            Body::Lost { reason } => self.processes[process].lost = Some(text::name(reason)),
             _ => self.describe_build(process, body),
         }
     }
@@ -47,7 +47,7 @@ impl Model {
         };
         let [name, platform, version, driver_version] =
             [&device.name, &device.platform, &device.version, &device.driver_version]
-                .map(|text| printable(text.trim()));
+                .map(|text| text::name(text.trim()));
         let id = self.devices.push(Device {
             process,
             root,
@@ -116,11 +116,13 @@ impl Model {
         if let (Some(options), Some(Object::Program(program))) =
             (args.named("options"), created.first().copied().or(call.subject))
         {
-            self.programs[program].options = printable(&String::from_utf8_lossy(options.bytes().unwrap_or_default()));
+            self.programs[program].options =
+                text::printable(&String::from_utf8_lossy(options.bytes().unwrap_or_default()));
         }
         if let (Role::Build, Some(Object::Program(program))) = (call.at.api.role(), call.subject) {
             self.end_build(program, call.status);
         }
+        self.keep(created.len() * allowance::OBJECT_BYTES / 2);
         for &object in &created {
             if let Some(life) = self.lifetime_mut(object) {
                 *life = Lifetime { created: Some(call.at), references: 1, ..Lifetime::default() };
@@ -157,7 +159,10 @@ impl Model {
                 let imports = args.named("properties").is_some_and(|list| list.ints().any(|name| name != 0));
                 mem.external = imports || call.at.api.name().starts_with("clCreateFrom");
             }
-            (Object::Kernel(clone), Some(Object::Kernel(source))) => self.kernels[clone] = self.kernels[source].clone(),
+            (Object::Kernel(clone), Some(Object::Kernel(source))) => {
+                self.kernels[clone] = self.kernels[source].clone();
+                self.keep(self.kernels[clone].heap_bytes());
+            }
             _ => {}
         }
         Some(object)

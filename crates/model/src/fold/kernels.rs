@@ -6,11 +6,15 @@ use clscope_trace::cl::*;
 use clscope_trace::{self as trace, Api, Body, KernelParameter, Origin, Record, Value};
 use smallvec::SmallVec;
 
-use crate::text::printable;
+use crate::function::MAX_PARAMETER_NAME_BYTES;
 use crate::*;
 
 /// More arguments than any device takes. It bounds what a false index can allocate.
 const MAX_ARGUMENTS: u64 = 1 << 13;
+/// As much of an argument as the shim records.
+const MAX_ARGUMENT_BYTES: usize = 4096;
+/// SYCL's kernels have mangled types as their names, and the code is found by the name.
+const MAX_NAME_BYTES: usize = 16 << 10;
 /// The programs that are kept parsed, for their other kernels. One can take tens of megabytes.
 const MAX_PARSED_PROGRAMS: usize = 8;
 
@@ -22,16 +26,25 @@ impl Model {
             _ => (kernel.program != 0).then(|| self.program(process, kernel.program)),
         };
         let fingerprint = program.map_or(0, |program| self.programs[program].fingerprint);
+        let described = &kernel.parameters[..kernel.parameters.len().min(MAX_ARGUMENTS as usize)];
+        let mut kept_bytes = described.len() * size_of::<Argument>();
         let function = *self.state.function_ids.entry((kernel.name.clone(), fingerprint)).or_insert_with(|| {
+            kept_bytes += size_of_val(described) + 2 * kernel.name.len();
             let clean = |parameter: &KernelParameter| KernelParameter {
-                name: printable(&parameter.name),
-                type_name: printable(&parameter.type_name),
+                name: text::clipped(&parameter.name, MAX_PARAMETER_NAME_BYTES),
+                type_name: text::clipped(&parameter.type_name, MAX_PARAMETER_NAME_BYTES),
                 ..*parameter
             };
-            let parameters = kernel.parameters.iter().map(|parameter| parameter.as_ref().map(clean)).collect();
-            self.functions.push(Function { name: printable(&kernel.name), program, parameters, code: None })
+            let parameters = described.iter().map(|parameter| parameter.as_ref().map(clean)).collect();
+            self.functions.push(Function {
+                name: text::clipped(&kernel.name, MAX_NAME_BYTES),
+                program,
+                parameters,
+                code: None,
+            })
         });
-        let arguments = vec![Argument::Unset; kernel.parameters.len().min(MAX_ARGUMENTS as usize)];
+        self.keep(kept_bytes);
+        let arguments = vec![Argument::Unset; described.len()];
         Object::Kernel(self.kernels.push(Kernel {
             function,
             program,
@@ -50,7 +63,7 @@ impl Model {
         if call.at.api == Api::clSetKernelExecInfo {
             if [CL_KERNEL_EXEC_INFO_SVM_PTRS, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL].map(u64::from).contains(&args.int(1))
             {
-                let addresses = args.values[3].bytes()?.as_chunks().0.iter().map(|bytes| u64::from_le_bytes(*bytes));
+                let addresses = argument_bytes(args)?.as_chunks().0.iter().map(|bytes| u64::from_le_bytes(*bytes));
                 self.kernels[kernel].indirect = addresses.filter_map(allocation).collect();
             }
             return None;
@@ -61,11 +74,12 @@ impl Model {
             (_, 0) => Argument::Null,
             (_, address) => Argument::Pointer(address, allocation(address)),
         };
-        let arguments = &mut self.kernels[kernel].arguments;
-        if index >= arguments.len() {
-            arguments.resize(index + 1, Argument::Unset);
+        if let Some(missing) = index.checked_sub(self.kernels[kernel].arguments.len()) {
+            self.keep((missing + 1) * size_of::<Argument>());
+            self.kernels[kernel].arguments.resize(index + 1, Argument::Unset);
         }
-        arguments[index] = argument;
+        self.kernels[kernel].arguments[index] = argument;
+        self.spend(self.kernels[kernel].samplers.len() / 8);
         self.kernels[kernel].samplers.retain(|&(other, _)| other != index);
         if let Some(handle @ trace::Handle::Live(_)) = args.result.map(Value::handle)
             && let Some(Object::Sampler(sampler)) = self.resolve(call.process, handle)
@@ -79,7 +93,7 @@ impl Model {
     fn plain_argument(&self, call: &mut Call, kernel: KernelId, index: usize, args: &Args<'_>) -> Argument {
         let takes_memory = self.functions[self.kernels[kernel].function].takes_memory(index);
         let handle = args.result.map_or(trace::Handle::Null, Value::handle);
-        match (self.mem(call.process, handle), args.values[3].bytes(), takes_memory) {
+        match (self.mem(call.process, handle), argument_bytes(args), takes_memory) {
             (Some(mem), _, Some(true)) => {
                 self.note_stale(call, Value::Handle(handle));
                 Argument::Mem(mem)
@@ -109,15 +123,18 @@ impl Model {
     /// Analyses a kernel's code, unless that has been done.
     pub(super) fn read_code(&mut self, kernel: KernelId) {
         if let Some(program) = self.unread_program(kernel) {
-            let function = &mut self.functions[self.kernels[kernel].function];
-            function.set_code(program.kernel(&function.name));
+            let function = self.kernels[kernel].function;
+            let code = program.kernel(&self.functions[function].name);
+            self.analyse(code.steps);
+            self.keep(code.heap_bytes());
+            self.functions[function].set_code(code);
         }
     }
 
     fn unread_program(&mut self, kernel: KernelId) -> Option<Arc<clscope_access::Program>> {
         let Kernel { function, program, .. } = self.kernels[kernel];
         let program = &self.programs[program.filter(|_| self.functions[function].code.is_none())?];
-        if program.code.is_empty() {
+        if program.code.is_empty() || !self.is_analysing() {
             return None;
         }
         let parsed = &mut self.state.parsed_programs;
@@ -126,7 +143,12 @@ impl Model {
         parsed.push_front(
             entry.unwrap_or_else(|| (program.fingerprint, clscope_access::Program::new(program.code.clone()).into())),
         );
-        parsed.truncate(MAX_PARSED_PROGRAMS);
+        let mut steps = 0;
+        let fits = |(_, program): &&(_, Arc<clscope_access::Program>)| {
+            steps += program.link_steps();
+            steps <= clscope_access::MAX_LINK_STEPS
+        };
+        parsed.truncate(parsed.iter().take(MAX_PARSED_PROGRAMS).take_while(fits).count().max(1));
         parsed.front().map(|(_, program)| program.clone())
     }
 
@@ -143,12 +165,14 @@ impl Model {
                 local: has_list(5).then(|| args.triple(5, 1)),
             }
         };
-        let footprint = self.footprint(function, &range, arguments);
-        if !range.global.contains(&0) {
+        let footprint = self.new_footprint(function, &range, arguments);
+        if !range.global.contains(&0)
+            && self.analyse(arguments.len() * footprint.as_ref().map_or(0, |it| it.touches.len()) / 8)
+        {
             self.argument_accesses(function, arguments, footprint.as_deref(), accesses);
-            accesses.extend(
-                indirect.iter().filter_map(|&mem| self.assumed_access(mem, self.indirect_mode(function)?, None)),
-            );
+            if let Some(mode) = indirect.first().and_then(|_| self.indirect_mode(function)) {
+                accesses.extend(indirect.iter().filter_map(|&mem| self.assumed_access(mem, mode, None)));
+            }
         }
         Launch { kernel, function, range, arguments: arguments.clone(), footprint }
     }
@@ -159,4 +183,8 @@ impl Model {
         let may = |direction| code.is_none_or(|code| code.is_indirect(direction) || code.has_escapes());
         Mode::of(may(Direction::Read), may(Direction::Write))
     }
+}
+
+fn argument_bytes<'a>(args: &Args<'a>) -> Option<&'a [u8]> {
+    args.values[3].bytes().map(|bytes| &bytes[..bytes.len().min(MAX_ARGUMENT_BYTES)])
 }

@@ -23,12 +23,15 @@ use rustc_hash::FxHashMap;
 
 use self::events::Events;
 use self::programs::Programs;
+use crate::allowance::{self, Allowance, Limit};
 use crate::clock_sync::{DeviceClock, QueueEnd};
-use crate::text::printable;
 use crate::*;
 
 /// Leaves room to add and subtract times without overflow. It is 73 years.
 const LATEST_TIME: u64 = 1 << 61;
+
+/// The arguments of a call that take more bytes than this are weighed before they are read.
+const LONG_ARGUMENTS_BYTES: usize = 256;
 
 /// A call is large, and would otherwise be copied whenever it begins or ends.
 type Calls = Vec<Box<Call>>;
@@ -36,6 +39,7 @@ type Calls = Vec<Box<Call>>;
 /// What folding needs and nobody else does.
 #[derive(Default)]
 pub(crate) struct State {
+    pub allowance: Allowance,
     epoch: Option<HostNs>,
     process_ids: FxHashMap<u32, ProcessId>,
     thread_ids: FxHashMap<(u32, u32), ThreadId>,
@@ -49,6 +53,8 @@ pub(crate) struct State {
     pub calls: Table<ThreadId, Calls>,
     /// Finished calls, whose memory the next ones take over.
     spare_calls: Calls,
+    calls_in_flight: usize,
+    links_in_flight: usize,
     call_count: u64,
     command_count: u64,
     /// Live allocations, by address.
@@ -59,6 +65,7 @@ pub(crate) struct State {
     function_ids: FxHashMap<(String, u64), FunctionId>,
     /// By fingerprint, the last used first.
     parsed_programs: VecDeque<(u64, Arc<clscope_access::Program>)>,
+    recordings: Table<CommandBufferId, command_buffers::Recording>,
     turns: Table<SemaphoreId, semaphores::Turns>,
     /// The events that the enqueue in hand has left for a semaphore to name, and those that it has used up.
     kept_events: Vec<Event>,
@@ -73,8 +80,10 @@ pub(crate) struct State {
 }
 
 impl Model {
-    /// Folds a block's records. If the block is malformed, [`Model::damage`] says so, and no more should follow.
+    /// Folds a block's records. If the block is malformed or passes a limit, [`Model::damage`] says so, and no more
+    /// should follow.
     pub fn fold_block(&mut self, block: &Block, observer: &mut impl Observer) {
+        self.allow_for(block);
         let mut scratch = std::mem::take(&mut self.state.scratch);
         if let Err(damage) = block.for_each_record(&mut scratch, |record| self.fold(&record, observer)) {
             self.damage = Some(damage.to_string());
@@ -84,6 +93,9 @@ impl Model {
 
     #[inline]
     pub fn fold(&mut self, record: &Record<'_>, observer: &mut impl Observer) {
+        if let Some(limit) = self.state.allowance.exceeded.get() {
+            return self.stop(limit);
+        }
         let origin = &record.origin;
         let epoch = *self.state.epoch.get_or_insert(origin.time);
         self.now = self.now.max(origin.time.saturating_sub(epoch).min(LATEST_TIME) as Time);
@@ -102,13 +114,32 @@ impl Model {
         }
     }
 
+    #[cold]
+    fn stop(&mut self, limit: Limit) {
+        self.damage.get_or_insert_with(|| limit.message());
+    }
+
+    /// Gives whether there is room for long arguments. Each item of a list may become an access.
+    #[cold]
+    fn admit<'a>(&self, values: impl Iterator<Item = Value<'a>>, bytes: usize) -> bool {
+        let items: usize = values.map(|value| value.ints().count() + value.handles().count()).sum();
+        self.keep(bytes) && self.has_room_for(items * size_of::<Access>())
+    }
+
     /// Kept apart, so that the path of a call stays short.
     #[inline(never)]
     fn fold_other(&mut self, origin: Origin, body: &Body<'_>, observer: &mut impl Observer) {
+        if !self.keep(allowance::kept_bytes(body)) {
+            return;
+        }
         match body {
             &Body::Times(packed) => {
                 let process = self.process(origin);
-                Times::unpack(packed).for_each(|times| self.complete(process, times, observer));
+                for times in Times::unpack(packed) {
+                    if self.is_within_limits() {
+                        self.complete(process, times, observer);
+                    }
+                }
             }
             &Body::Status { command, status } => {
                 let process = self.process(origin);
@@ -122,21 +153,29 @@ impl Model {
             Body::Note(note) => self.note(origin, note, observer),
             Body::Window(edge) => self.pass_edge(origin, *edge),
             Body::Tick => observer.ticked(self),
-            Body::Start(start) => self.command_line = start.command_line.iter().map(|word| printable(word)).collect(),
+            Body::Start(start) => self.command_line = start.command_line.iter().map(|word| text::name(word)).collect(),
             Body::End(outcome) => self.outcome = Some(*outcome),
             Body::Clock { .. } => {}
-            Body::PartEnded { name, reason } => self.short_parts.push((printable(name), printable(reason))),
+            Body::PartEnded { name, reason } => self.short_parts.push((text::name(name), text::name(reason))),
             Body::Frame(frame) => self.sites.add_frame(frame),
             Body::Stack { stack, frames } => {
                 let process = self.process(origin);
-                self.state.stack_ids.insert((process, *stack), self.sites.add_stack(frames));
+                let id = self.sites.add_stack(frames);
+                self.state.stack_ids.insert((process, *stack), id);
+                self.spend(self.sites.name_bytes(id) / 4);
             }
             body => self.describe(origin, body),
         }
     }
 
     fn process(&mut self, origin: Origin) -> ProcessId {
-        *self.state.process_ids.entry(origin.process).or_insert_with(|| self.processes.push(Process::default()))
+        if let Some(&process) = self.state.process_ids.get(&origin.process) {
+            return process;
+        }
+        self.keep(allowance::PROCESS_BYTES);
+        let process = self.processes.push(Process::default());
+        self.state.process_ids.insert(origin.process, process);
+        process
     }
 
     #[inline]
@@ -157,6 +196,7 @@ impl Model {
             return thread;
         }
         let process = self.process(origin);
+        self.keep(allowance::OBJECT_BYTES);
         let thread = self.threads.push(Thread { process, os_id: 0, name: String::new() });
         self.state.thread_ids.insert((origin.process, origin.thread), thread);
         thread
@@ -200,6 +240,15 @@ impl Model {
         entry: Packed<'a, Value<'a>>,
         observer: &mut impl Observer,
     ) {
+        if entry.bytes().len() > LONG_ARGUMENTS_BYTES && !self.admit(entry.iter(), entry.bytes().len()) {
+            return;
+        }
+        self.keep(allowance::CALL_BYTES);
+        self.state.calls_in_flight += 1;
+        self.state.links_in_flight += usize::from(api == Api::clLinkProgram);
+        if self.state.calls_in_flight > allowance::MAX_CALLS_IN_FLIGHT {
+            self.exceed(Limit::CallsInFlight);
+        }
         let process = self.threads[thread].process;
         let mut at =
             CallRef { id: CallId(self.state.call_count), api, thread, entered: self.now, stack: None, site: None };
@@ -292,7 +341,12 @@ impl Model {
         outputs: Packed<'a, (u8, Value<'a>)>,
         observer: &mut impl Observer,
     ) {
+        let values = outputs.iter().map(|(_, value)| value);
+        if outputs.bytes().len() > LONG_ARGUMENTS_BYTES && !self.admit(values, outputs.bytes().len()) {
+            return;
+        }
         let Some(mut call) = self.state.calls.entry(thread).pop() else { return };
+        self.state.calls_in_flight -= 1;
         (call.returned, call.status) = (Some(self.now), status);
         self.set_stack(&mut call.at, call.process, stack);
         // These have had their effect at entry.
@@ -300,9 +354,11 @@ impl Model {
         if !(is_done && call.subject.is_some() && outputs.bytes().is_empty()) {
             self.read_return(&mut call, command, outputs);
         }
+        self.state.links_in_flight -= usize::from(call.at.api == Api::clLinkProgram);
         observer.returned(self, &call);
         if self.processes[call.process].checks_host {
-            self.state.last_calls.insert((call.at.api as u16, call.at.stack), call.at);
+            let old = self.state.last_calls.insert((call.at.api as u16, call.at.stack), call.at);
+            self.keep(if old.is_none() { allowance::OBJECT_BYTES / 4 } else { 0 });
         }
 
         match call.action {

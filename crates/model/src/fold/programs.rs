@@ -7,7 +7,7 @@ use std::sync::Arc;
 use clscope_access::{self as access, Code};
 use clscope_trace::cl::*;
 use clscope_trace::{self as trace, Api, Body, Handle, Packed, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::recipe::{Build, Content, Included, Recipe, Settings, Text, hash_of};
 use crate::text::printable_lines;
@@ -26,7 +26,7 @@ pub(super) struct Programs {
     binaries: FxHashMap<u64, Origin>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Origin {
     code: Vec<Code>,
     fingerprint: u64,
@@ -53,7 +53,7 @@ impl Model {
         }
         let program = self.programs.push(Program::default());
         self.state.objects.insert((process, id), Object::Program(program));
-        if let Some(entry) = self.link_calling_back(process) {
+        if let Some(entry) = self.link_calling_back(process).filter(|entry| self.spend(entry.len())) {
             let args = Args::new(Api::clLinkProgram, Packed::new(&entry), Packed::new(&[]));
             self.set_program_content(process, program, &args);
         }
@@ -62,6 +62,10 @@ impl Model {
 
     /// The arguments of the one link in progress, if a build's callback is running too.
     fn link_calling_back(&self, process: ProcessId) -> Option<Vec<u8>> {
+        // Only a link in progress can be meant, and looking for one means going through every thread.
+        if self.state.links_in_flight == 0 || !self.spend(self.threads.len() + self.state.calls_in_flight) {
+            return None;
+        }
         let calls = |api| {
             let calls = self.state.calls.iter().flat_map(|(_, calls)| calls);
             calls.filter(move |call| call.process == process && call.at.api == api)
@@ -84,7 +88,7 @@ impl Model {
         } else if let Some(inputs) = args.named("input_programs") {
             let inputs = inputs.handles().filter_map(|input| self.known_program(process, input));
             let inputs: Vec<_> = inputs.map(|input| &self.programs[input]).collect();
-            origin.code = inputs.iter().flat_map(|input| input.code.iter().cloned()).take(MAX_UNITS).collect();
+            origin.code = self.copy_code(inputs.iter().flat_map(|input| &input.code));
             let fingerprints: Vec<_> = inputs.iter().map(|input| input.fingerprint).collect();
             origin.fingerprint = hash_of((fingerprints, bytes("options").unwrap_or_default()));
         } else {
@@ -99,15 +103,18 @@ impl Model {
         let origins = || binaries.iter().map(|binary| self.state.programs.binaries.get(binary));
         let is_of_all =
             |one: &&Origin| origins().all(|other| other.is_some_and(|other| other.fingerprint == one.fingerprint));
-        let origin = origins().next().flatten().filter(is_of_all);
-        origin.cloned().unwrap_or_else(|| Origin { fingerprint: hash_of(binaries), ..Origin::default() })
+        match origins().next().flatten().filter(is_of_all) {
+            Some(origin) => Origin { code: self.copy_code(&origin.code), source: origin.source.clone(), ..*origin },
+            None => Origin { fingerprint: hash_of(binaries), ..Origin::default() },
+        }
     }
 
     /// A hash of 0 is a binary that could not be read.
     pub(super) fn note_binaries(&mut self, program: ProgramId, hashes: impl Iterator<Item = u64>) {
         let Program { code, fingerprint, source, .. } = &self.programs[program];
         for hash in hashes.filter(|&hash| hash != 0 && (!code.is_empty() || source.is_some())) {
-            let origin = Origin { code: code.clone(), fingerprint: *fingerprint, source: source.clone() };
+            self.keep(allowance::OBJECT_BYTES / 4);
+            let origin = Origin { code: self.copy_code(code), fingerprint: *fingerprint, source: source.clone() };
             let known = self.state.programs.binaries.entry(hash).or_default();
             if known.code.is_empty() || !code.is_empty() {
                 *known = origin;
@@ -118,6 +125,7 @@ impl Model {
     pub(super) fn specialize(&mut self, program: ProgramId, args: &Args<'_>) {
         if let (Some(recipe), Some(value)) = (self.state.programs.recipes.get_mut(&program), args.values[3].bytes()) {
             recipe.constants.insert(args.int(1) as u32, value.to_vec());
+            self.keep(allowance::OBJECT_BYTES / 4);
         }
     }
 
@@ -181,6 +189,13 @@ impl Model {
     fn add_inputs(&mut self, process: ProcessId, inputs: &trace::Inputs) {
         let Some(program) = self.known_program(process, Handle::Live(inputs.program)) else { return };
         let header = |&number: &u32| self.state.programs.headers.get(number as usize).cloned();
+        // A long path can be named many times over. What is kept in the end is counted with the recipe.
+        let mut bytes = 0;
+        let mut has_room = |(path, _): &(String, Text)| {
+            bytes += size_of::<(String, Text)>() + path.len();
+            self.has_room_for(bytes)
+        };
+        let header = |number| header(number).filter(&mut has_room);
         let included = inputs.headers.as_ref().and_then(|numbers| numbers.iter().map(header).collect());
         self.change_recipe(program, |recipe| {
             let Some(Build { settings, .. }) = recipe.builds.last_mut() else { return };
@@ -206,10 +221,17 @@ impl Model {
     fn change_recipe(&mut self, program: ProgramId, change: impl FnOnce(&mut Recipe)) {
         let Programs { recipes, devices, .. } = &mut self.state.programs;
         let Some(recipe) = recipes.get_mut(&program) else { return };
+        let program = &mut self.programs[program];
+        let old_bytes = recipe.heap_bytes() + code_bytes(&program.code);
         change(recipe);
         let (code, fingerprint) = recipe.cook(devices);
-        let program = &mut self.programs[program];
         (program.code, program.fingerprint) = (code.into_iter().collect(), fingerprint);
+
+        let bytes = recipe.heap_bytes() + code_bytes(&program.code);
+        let facts = recipe.builds.iter().flat_map(|build| &build.devices).map(|&id| devices[id].heap_bytes());
+        let steps = (old_bytes + bytes + facts.sum::<usize>()) / 8;
+        self.keep(bytes.saturating_sub(old_bytes));
+        self.spend(steps);
     }
 
     fn known_program(&self, process: ProcessId, handle: Handle) -> Option<ProgramId> {
@@ -222,6 +244,19 @@ impl Model {
             Object::Device(device) => Some(self.devices[device].root),
             _ => None,
         };
-        handles.map(root).collect::<Option<_>>().unwrap_or_default()
+        let (mut devices, mut seen) =
+            (handles.map(root).collect::<Option<Vec<_>>>().unwrap_or_default(), FxHashSet::default());
+        devices.retain(|&device| seen.insert(device));
+        devices
     }
+
+    /// A copy for another program or a binary, as far as there is room.
+    fn copy_code<'a>(&self, units: impl IntoIterator<Item = &'a Code>) -> Vec<Code> {
+        let has_room = |&unit: &&Code| self.keep(code_bytes(std::slice::from_ref(unit)));
+        units.into_iter().take(MAX_UNITS).take_while(has_room).cloned().collect()
+    }
+}
+
+fn code_bytes(code: &[Code]) -> usize {
+    size_of_val(code) + code.iter().map(Code::heap_bytes).sum::<usize>()
 }

@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use clscope_access::{Code, Device, Files, Il, Source};
+use rustc_hash::FxHashSet;
 
 use crate::DeviceId;
 use crate::ids::Table;
@@ -73,6 +74,19 @@ pub struct Settings {
     pub has_gaps: bool,
 }
 
+impl Settings {
+    fn heap_bytes(&self) -> usize {
+        let embedded = self.embedded.iter().map(|header| size_of_val(header) + header.0.len());
+        let included = self.included.0.keys().map(|path| size_of::<(String, Text)>() + path.len());
+        let texts = [self.options.len(), self.working_directory.len(), constant_bytes(&self.constants)];
+        embedded.chain(included).chain(texts).sum()
+    }
+}
+
+fn constant_bytes(constants: &Constants) -> usize {
+    constants.values().map(|value| size_of::<(u32, Vec<u8>)>() + value.len()).sum()
+}
+
 /// Of a program made from source or IL.
 pub struct Recipe {
     pub content: Content,
@@ -89,11 +103,18 @@ impl Recipe {
         Self { content, constants: Constants::new(), builds: Vec::new(), earlier_builds: Vec::new() }
     }
 
+    /// What it holds of its builds.
+    pub fn heap_bytes(&self) -> usize {
+        let builds = self.builds.iter().chain(&self.earlier_builds);
+        builds.map(|build| size_of::<Build>() + size_of_val(&build.devices[..]) + build.settings.heap_bytes()).sum()
+    }
+
     /// A build that names no device is for all of them.
     pub fn begin(&mut self, build: Build) {
         self.earlier_builds = self.builds.clone();
+        let named: FxHashSet<_> = build.devices.iter().collect();
         self.builds.retain_mut(|earlier| {
-            earlier.devices.retain(|device| !build.devices.contains(device));
+            earlier.devices.retain(|device| !named.contains(device));
             !earlier.devices.is_empty() && !build.devices.is_empty()
         });
         self.builds.push(build);
@@ -103,9 +124,9 @@ impl Recipe {
     pub fn cook(&self, facts: &Table<DeviceId, Device>) -> (Option<Code>, u64) {
         let mut variants: Vec<_> = self.builds.iter().map(|build| hash_of(&build.settings)).collect();
         variants.dedup();
-        let mut devices = Vec::new();
+        let (mut devices, mut seen) = (Vec::new(), FxHashSet::default());
         for &id in self.builds.iter().flat_map(|build| &build.devices) {
-            if matches!(self.content, Content::Source(_)) && !devices.contains(&facts[id]) {
+            if matches!(self.content, Content::Source(_)) && seen.insert(&facts[id]) {
                 devices.push(facts[id].clone());
             }
         }

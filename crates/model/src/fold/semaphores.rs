@@ -29,6 +29,9 @@ impl Model {
     pub(super) fn take_turns(&mut self, call: &Call, args: &Args<'_>, command: &mut Command) {
         let Operation::Semaphores { sets } = &mut command.operation else { return };
         for handle in args.values[2].handles() {
+            if !self.keep(allowance::COMMAND_BYTES) {
+                return;
+            }
             let known = match self.resolve(call.process, handle) {
                 Some(Object::Semaphore(id)) if !self.semaphores[id].is_external => Some(id),
                 _ => None,

@@ -112,7 +112,10 @@ impl<C: Canvas> Sink for Drawing<C> {
             Some(timing) => {
                 let span =
                     Span { start: timing.started, end: timing.started.saturating_add_unsigned(timing.duration_ns) };
-                (Subject::Lane(command.queue, self.lanes.entry(command.queue).place(span)), span)
+                let lane = self.lanes.entry(command.queue).place(span);
+                // Each lane before it was tried.
+                model.spend(lane);
+                (Subject::Lane(command.queue, lane), span)
             }
             None => (Subject::Untimed(command.queue), Span { start: command.call.entered, end: command.call.entered }),
         };
