@@ -3,6 +3,7 @@
 mod bench;
 mod cross;
 mod dist;
+mod fuzz;
 mod kernels;
 mod packages;
 mod python;
@@ -24,6 +25,9 @@ const USAGE: &str = "usage: cargo xtask TASK
   bench [--clscope FILE] [null] [device] [start] [memory] [check]
                 measure what recording and checking cost, beside Intel's cliloader if that is on the PATH
   dist          build two archives, one of them headless, and a Debian package, in target/dist
+  fuzz [--viewer] [SECONDS | --seed SEED]
+                forge traces with fresh seeds and read them in every way, or repeat one round
+  fuzz --limits try each command on every cut of a trace, and on small files that ask for much
   lint          run rustfmt, clippy, cppcheck, shellcheck and ruff; and clippy for Windows, without the viewer
   cross         run clippy for Windows and macOS with the viewer, and on the shim for Linux on Arm
   windows [ARGS]
@@ -54,6 +58,7 @@ fn main() -> Result<()> {
         }
         Some(("lint", [])) => lint(),
         Some(("dist", [])) => dist::build(),
+        Some(("fuzz", rest)) => fuzz::try_traces(rest),
         Some(("cross", [])) => cross::lint_the_rest(),
         Some(("windows", rest)) => windows::build_and_test(rest),
         Some(("kernels", [dashes, program @ ..])) if dashes == "--" && !program.is_empty() => kernels::measure(program),

@@ -1,0 +1,123 @@
+//! Reads a trace as each command does, and panics if the output is unsafe or malformed.
+
+use std::io::{self, Cursor};
+use std::path::Path;
+
+use clscope_capture::Source;
+use clscope_check::Checker;
+use clscope_model::timeline::Timeline;
+use clscope_model::{Model, Observer, Summary};
+use clscope_report::diff::{Diff, Profile, Run};
+use clscope_report::dump::Dump;
+use clscope_report::export::{Chrome, Csv, Drawing, Export, Perfetto};
+use clscope_report::stats::Stats;
+use clscope_report::{Verdict, json, sarif, text};
+use clscope_time::Analyst;
+
+use crate::Round;
+use crate::text::first_unsafe;
+
+/// Gives how many findings the forged trace has, and whether it is complete.
+pub fn read_in_every_way(Round { forged, other }: &Round) -> (usize, bool) {
+    let (verdict, profile) = check_and_export(open(forged));
+    let result = (verdict.findings.len(), verdict.model.is_complete());
+    inspect(open(forged));
+    let Some(other) = other else { return result };
+
+    let (old, new) = (check_and_export(open(other)), Run::new("new", verdict, profile));
+    let old = Run::new("old", old.0, old.1);
+    let diff = Diff::new(&old, &new, Some(5.0));
+    assert_safe(diff.caveats.concat().as_bytes());
+    assert_safe(&written(|out| diff.write_text(out)));
+    assert_json(&written(|out| diff.write_json(out)));
+
+    let merged = || Source::merge(vec![("one".to_owned(), open(forged)), ("other".to_owned(), open(other))]);
+    check_and_export(merged());
+    inspect(merged());
+    result
+}
+
+pub fn open(file: &[u8]) -> Source {
+    Source::of_reader(Path::new("forged"), Cursor::new(file.to_vec()), None).unwrap()
+}
+
+fn fold(source: Source, observer: &mut impl Observer) -> Model {
+    let mut model = Model::default();
+    for block in source.blocks() {
+        if model.damage.is_none() {
+            model.fold_block(&block.expect("its checksums hold"), observer);
+        }
+    }
+    model
+}
+
+fn check_and_export(source: Source) -> (Verdict, Profile) {
+    let (mut checker, mut profile) = (Checker::default(), Profile::default());
+    let (mut chrome_file, mut csv_file) = (Vec::new(), Vec::new());
+    let mut chrome = Export::new(Drawing::new(Chrome::new(&mut chrome_file).unwrap()));
+    let mut perfetto = Export::new(Drawing::new(Perfetto::new(io::sink())));
+    let mut csv = Export::new(Csv::new(&mut csv_file).unwrap());
+    let exports = &mut (&mut chrome, &mut (&mut perfetto, &mut csv));
+    let model = fold(source, &mut (&mut (&mut checker, &mut profile), exports));
+    checker.finish(&model);
+    let (findings, postmortem) = (checker.findings(&model), checker.postmortem(&model));
+    chrome.finish(&model, &findings).unwrap();
+    perfetto.finish(&model, &findings).unwrap();
+    csv.finish(&model, &[]).unwrap();
+    assert_json(&chrome_file);
+    assert_safe(&csv_file);
+
+    let caveats = [model.caveats(), checker.caveats(&model), model.window_note().into_iter().collect()].concat();
+    assert_safe(caveats.concat().as_bytes());
+    let verdict = Verdict { model, findings, suppressed: 0, caveats, postmortem };
+    assert_json(&written(|out| json::write(out, &verdict)));
+    assert_json(&written(|out| sarif::write(out, &verdict, Path::new("/src"))));
+    let coloured = written(|out| text::write(out, &verdict, Path::new("/src")));
+    assert_safe(without_colours(&String::from_utf8(coloured).unwrap()).as_bytes());
+    (verdict, profile)
+}
+
+fn inspect(source: Source) {
+    let (mut summary, mut timeline, mut analyst) = (Summary::default(), Timeline::default(), Analyst::with_pieces());
+    let (mut text_file, mut json_file) = (Vec::new(), Vec::new());
+    let (mut text, mut json) = (Dump::new(&mut text_file, false), Dump::new(&mut json_file, true));
+    let dumps = &mut (&mut text, &mut json);
+    let model = fold(source, &mut (&mut (&mut summary, &mut (&mut timeline, &mut analyst)), dumps));
+    text.finish(&model).unwrap();
+    json.finish(&model).unwrap();
+    assert_safe(&text_file);
+    assert_json(&json_file);
+
+    timeline.settle();
+    analyst.finish(&model);
+    let stats = Stats::new(&model, &summary, &timeline, &analyst);
+    assert_safe(&written(|out| stats.write_text(out)));
+    assert_json(&written(|out| stats.write_json(out)));
+}
+
+fn written(write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> Vec<u8> {
+    let mut out = Vec::new();
+    write(&mut out).unwrap();
+    out
+}
+
+/// Any other escape sequence stays.
+pub fn without_colours(text: &str) -> String {
+    let strip = |piece: &str| {
+        let rest = piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix('m');
+        rest.map_or_else(|| format!("\x1b[{piece}"), str::to_owned)
+    };
+    let mut pieces = text.split("\x1b[");
+    pieces.next().map(str::to_owned).into_iter().chain(pieces.map(strip)).collect()
+}
+
+#[track_caller]
+fn assert_safe(output: &[u8]) {
+    assert_eq!(first_unsafe(str::from_utf8(output).unwrap()), None);
+}
+
+#[track_caller]
+fn assert_json(output: &[u8]) {
+    assert_safe(output);
+    serde_json::from_slice::<serde::de::IgnoredAny>(output).unwrap();
+}
