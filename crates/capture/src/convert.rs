@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use clscope_trace::file::{Block, BlockBuilder};
 use clscope_trace::spool::{self, Reader, Stopped};
-use clscope_trace::{Body, HostNs, Origin, Outcome, Process, Record, Start};
+use clscope_trace::{Body, HostNs, Origin, Outcome, Process, Record, Script, Start};
 
 use crate::exits::Exits;
 use crate::headers::Headers;
@@ -58,17 +58,9 @@ impl Converter {
             } else {
                 match Body::decode(encoded) {
                     Some(Body::Addresses { stack, addresses }) => {
-                        let frames = symbols.resolve(origin.process, &addresses, |frame| {
-                            builder.push(origin, &Body::Frame(Box::new(frame)));
-                        });
-                        builder.push(origin, &Body::Stack { stack, frames });
+                        write_stack(symbols, builder, origin, Script { stack, addresses, frames: Vec::new() })
                     }
-                    Some(Body::Script(script)) => {
-                        let mut define = |frame| builder.push(origin, &Body::Frame(Box::new(frame)));
-                        let mut frames = symbols.resolve(origin.process, &script.addresses, &mut define);
-                        frames.extend(script.frames.into_iter().map(|frame| symbols.number(frame, &mut define)));
-                        builder.push(origin, &Body::Stack { stack: script.stack, frames });
-                    }
+                    Some(Body::Script(script)) => write_stack(symbols, builder, origin, *script),
                     Some(Body::Module(module)) => {
                         symbols.add_module(origin.process, &module);
                         builder.push_encoded(origin, encoded);
@@ -140,6 +132,14 @@ impl Converter {
         write_start(&mut self.start, &mut self.builder, time);
         self.builder.push(Origin { time, process, thread: 0 }, body);
     }
+}
+
+/// With the frames that are new before it.
+fn write_stack(symbols: &mut Symbols, builder: &mut BlockBuilder, origin: Origin, script: Script) {
+    let mut define = |frame| builder.push(origin, &Body::Frame(Box::new(frame)));
+    let mut frames = symbols.resolve(origin.process, &script.addresses, &mut define);
+    frames.extend(script.frames.into_iter().map(|frame| symbols.number(frame, &mut define)));
+    builder.push(origin, &Body::Stack { stack: script.stack, frames });
 }
 
 #[inline]

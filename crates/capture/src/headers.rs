@@ -138,21 +138,9 @@ impl Disk {
         let (file, mut text) = (File::open(path)?, Vec::new());
         (&file).take(before.len()).read_to_end(&mut text)?;
         // A program may write the header of its next build before this one's has been read.
-        if last_change(&file.metadata()?)? > self.build_began {
+        if crate::os::last_change(&file.metadata()?)? > self.build_began {
             return Err(ErrorKind::InvalidData.into());
         }
         Ok(text)
     }
-}
-
-/// The inode's time, which also moves when an older file is renamed or copied into place.
-#[cfg(unix)]
-fn last_change(file: &Metadata) -> io::Result<SystemTime> {
-    use std::os::unix::fs::MetadataExt;
-    Ok(UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32))
-}
-
-#[cfg(not(unix))]
-fn last_change(file: &Metadata) -> io::Result<SystemTime> {
-    file.modified()
 }

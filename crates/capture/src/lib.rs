@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 
 pub use install::{Installed, scratch_folder, write_shim};
 pub use os::{is_guarded, is_listable};
-pub use output::{Output, file_beside};
+pub use output::{Output, file_beside, through_link};
 pub use recording::{Recording, Settings};
 pub use source::{Blocks, Source};
 pub use window::{Cutter, Passed, Window};

@@ -24,15 +24,16 @@ impl Output {
 
     /// Leaves a file at `path` as it is for now. `-` is the standard output.
     pub fn draft(path: &Path) -> Result<Self, Error> {
-        let (sink, draft): (Box<dyn Write + Send>, _) = if path == "-" {
+        let path = through_link(path);
+        let (sink, draft): (Box<dyn Write + Send>, _) = if path == Path::new("-") {
             (Box::new(io::stdout()), None)
-        } else if Self::is_stream(path) {
-            (Box::new(OpenOptions::new().write(true).open(path).to("write", path)?), None)
+        } else if Self::is_stream(&path) {
+            (Box::new(OpenOptions::new().write(true).open(&path).to("write", &path)?), None)
         } else {
-            let (file, name) = file_beside(path).to("write", path)?.into_parts();
+            let (file, name) = file_beside(&path).to("write", &path)?.into_parts();
             (Box::new(file), Some(name))
         };
-        Ok(Self { path: path.to_owned(), sink, bytes: 0, draft })
+        Ok(Self { path, sink, bytes: 0, draft })
     }
 
     /// A file that is already there is moved to `FILE.old`, but only now that the new one is known to be writable.
@@ -87,6 +88,12 @@ impl Output {
     pub fn bytes(&self) -> u64 {
         self.bytes
     }
+}
+
+/// A link to a file is written through, as the shell's `>` would. Any other path stays as the user gave it.
+pub fn through_link(path: &Path) -> PathBuf {
+    let is_link = path != "-" && path.is_symlink() && path.is_file();
+    is_link.then(|| path.canonicalize().ok()).flatten().unwrap_or_else(|| path.to_owned())
 }
 
 /// A new file that can be renamed to `path`. Unlike the usual temporary file, it has the permissions of any new file.

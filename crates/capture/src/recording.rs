@@ -15,6 +15,7 @@ use tempfile::TempDir;
 use crate::convert::Converter;
 use crate::install::{Installed, private_folder, scratch_folder};
 use crate::os::{self, Relay, outcome};
+use crate::output::through_link;
 use crate::symbols::Embedded;
 use crate::window::{Sink, Window};
 use crate::{Context, Error, Output};
@@ -201,7 +202,7 @@ fn say(message: std::fmt::Arguments<'_>) {
 
 /// Beside the trace it is on a disk with room for the trace, and is easily found if `record` is killed.
 fn spool_beside(output: &Path) -> io::Result<TempDir> {
-    let output = std::path::absolute(output)?;
+    let output = std::path::absolute(through_link(output))?;
     let (Some(folder), Some(name)) = (output.parent(), output.file_name()) else {
         return Err(io::ErrorKind::InvalidFilename.into());
     };

@@ -11,6 +11,7 @@ mod export;
 mod inspect;
 mod output_name;
 mod record;
+mod saving;
 #[cfg_attr(unix, path = "shell/unix.rs")]
 #[cfg_attr(windows, path = "shell/windows.rs")]
 mod shell;

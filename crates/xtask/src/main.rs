@@ -109,7 +109,9 @@ fn lint() -> Result<()> {
         run(Command::new(&ruff).args(task.split(' ')).args(["--no-cache", "--line-length=120", "crates"]))?;
     }
     let cppcheck = "--quiet --error-exitcode=1 --enable=warning,portability --inline-suppr --language=c";
-    for (folder, macros) in [("crates", &["-DCL_CALLBACK="][..]), ("kernels", &["-Dkernel=", "-Dglobal="])] {
+    for (folder, macros) in
+        [("crates", &["-DCL_CALLBACK="][..]), ("docs", &[]), ("kernels", &["-Dkernel=", "-Dglobal="])]
+    {
         let mut sources = Vec::new();
         find_sources(Path::new(folder), &mut sources)?;
         run(Command::new("cppcheck").args(cppcheck.split(' ')).args(macros).args(sources))?;

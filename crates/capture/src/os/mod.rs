@@ -6,7 +6,8 @@
 mod system;
 
 pub use system::files::{
-    LIBRARY, complete_shim_folder, create_private_folder, is_guarded, is_listable, is_loadable, link, make_private,
+    LIBRARY, complete_shim_folder, create_private_folder, is_guarded, is_listable, is_loadable, last_change, link,
+    make_private,
 };
 pub use system::launch::{outcome, spawn};
 pub use system::modules::{Database, build_id};

@@ -52,6 +52,17 @@ fn recording_by_hand_is_wary_of_other_peoples_folders() {
 }
 
 #[test]
+fn a_link_is_written_through_and_stays() {
+    let bench = Bench::new();
+    fs::create_dir(bench.path("elsewhere")).unwrap();
+    fs::write(bench.path("elsewhere/real"), "old").unwrap();
+    std::os::unix::fs::symlink("elsewhere/real", bench.path(TRACE)).unwrap();
+    run(&mut bench.record("true")).ok();
+    assert!(bench.path(TRACE).is_symlink() && bench.stats()["complete"] == true);
+    assert_eq!(fs::read(bench.path("elsewhere/real.old")).unwrap(), b"old");
+}
+
+#[test]
 fn a_command_that_cannot_write_leaves_the_old_files_as_they_are() {
     let bench = Bench::with("lives.c");
     run(&mut bench.clscope("shim lib")).ok();

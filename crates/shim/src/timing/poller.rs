@@ -40,12 +40,12 @@ impl Poller {
     }
 
     fn run(&self, timing: &Timing, thread: &Thread) {
-        let has_work = || timing.queues().iter().any(|queue| queue.is_thread_safe() && queue.has_flushed_events());
+        let has_work = || timing.queues().iter().any(|queue| queue.is_pollable());
         let mut idle_rounds = 0;
         while !self.is_stopped.load(SeqCst) {
             std::thread::sleep(INTERVAL);
             idle_rounds += 1;
-            for queue in timing.queues().iter().filter(|queue| queue.is_thread_safe() && queue.has_flushed_events()) {
+            for queue in timing.queues().iter().filter(|queue| queue.is_pollable()) {
                 idle_rounds = 0;
                 if queue.is_left_to_program() {
                     continue;

@@ -96,8 +96,12 @@ impl Queue {
         self.flushed.fetch_max(below, Relaxed);
     }
 
-    pub fn has_flushed_events(&self) -> bool {
-        lock(&self.pending).front().is_some_and(|event| event.is_flushed || event.command < self.flushed.load(Relaxed))
+    /// Whether the poller has anything to ask of it.
+    pub fn is_pollable(&self) -> bool {
+        self.is_thread_safe()
+            && lock(&self.pending)
+                .front()
+                .is_some_and(|event| event.is_flushed || event.command < self.flushed.load(Relaxed))
     }
 
     /// Counts a round of the poller. A program that is busy enqueuing, and waits often, is best left to collect its own

@@ -1,10 +1,11 @@
-//! The shim's file, and folders that only the user can write to.
+//! The shim's file, folders that only the user can write to, and when a file changed.
 
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{self, DirBuilder, Metadata, Permissions};
 use std::io;
 pub use std::os::unix::fs::symlink as link;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::Path;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use tempfile::Builder;
 
@@ -41,6 +42,11 @@ pub fn is_guarded(folder: &Path) -> bool {
     };
     let all = |path: &Path| path.ancestors().enumerate().all(is_safe);
     all(folder) && folder.canonicalize().is_ok_and(|real| all(&real))
+}
+
+/// The inode's time, which also moves when an older file is renamed or copied into place.
+pub fn last_change(file: &Metadata) -> io::Result<SystemTime> {
+    Ok(UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32))
 }
 
 pub fn make_private<'a, 'p, 's>(folder: &'a mut Builder<'p, 's>) -> &'a mut Builder<'p, 's> {
