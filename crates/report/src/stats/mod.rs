@@ -10,6 +10,7 @@ use std::io::{self, Write};
 use clscope_model::timeline::Timeline;
 use clscope_model::{Model, Summary, Time, text};
 use clscope_time::Analyst;
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::window::Window;
@@ -88,8 +89,10 @@ impl<'a> Stats<'a> {
         }
         writeln!(out, "duration   {}", text::duration(self.duration_ns))?;
         writeln!(out, "processes  {}", self.processes)?;
+        let firsts: FxHashMap<_, _> =
+            self.devices.iter().enumerate().rev().map(|(index, &name)| (name, index)).collect();
         let mut devices = self.devices.clone();
-        devices.sort_by_key(|name| self.devices.iter().position(|first| first == name));
+        devices.sort_by_key(|name| firsts[name]);
         for alike in devices.chunk_by(PartialEq::eq) {
             let times = if alike.len() > 1 { format!(" × {}", alike.len()) } else { String::new() };
             writeln!(out, "device     {}{times}", alike[0])?;
