@@ -1,7 +1,7 @@
 //! Finds the files that a build includes, so that they travel in the trace.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind, Read};
 use std::sync::{Arc, Mutex};

@@ -1,7 +1,8 @@
 //! The accesses to each piece of storage that a new command could still race with.
 //!
 //! An access is dropped once the host has waited for it, or once a later one stands for it: whatever races with the
-//! old one then races with the new one too, and mending that mends both.
+//! old one then races with the new one too, and mending that mends both. Of those from one site that
+//! have been found to race, only the latest is kept, whatever its bytes, so that a racy loop stays linear.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -226,7 +227,7 @@ fn scan(
         );
         model.analyse(sites.len() / 4);
         if sites.contains(&site) {
-            dropped.push(index);
+            dropped.extend((!reach.is_probe).then_some(index));
         } else {
             sites.push(site);
             hazards.push(Hazard { earlier: old.side(), shared, witness });
@@ -255,11 +256,6 @@ fn make_room(list: &mut Vec<Entry>, order: &Order) -> u64 {
     list.iter().for_each(|entry| *counts.entry(entry.command.call.site).or_default() += 1);
     let (busiest, count) = counts.into_iter().max_by_key(|&(site, count)| (count, site)).unwrap_or_default();
     let evicted = count.div_ceil(2);
-    let mut left = evicted;
-    list.retain(|entry| {
-        let goes = left > 0 && entry.command.call.site == busiest;
-        left -= usize::from(goes);
-        !goes
-    });
+    list.extract_if(.., |entry| entry.command.call.site == busiest).take(evicted).for_each(drop);
     evicted as u64
 }

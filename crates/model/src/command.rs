@@ -65,7 +65,6 @@ pub struct Recorded {
     pub queue: QueueId,
     pub operation: Operation,
     pub accesses: SmallVec<[Access; 2]>,
-    pub sync_point: Option<u64>,
     /// The earlier commands of its buffer that it directly waits for.
     pub after: Vec<usize>,
 }

@@ -2,14 +2,12 @@
 
 use clscope_trace::api::Type;
 use clscope_trace::spool::MAX_RECORD_BYTES;
-use clscope_trace::{Encoder, PackedBuf, Value};
+use clscope_trace::{Encoder, MAX_VALUE_BYTES, PackedBuf, Value};
 use twox_hash::XxHash64;
 
 use crate::handles::Handles;
 use crate::memory::{Peek, words};
 
-/// The most that is kept of a kernel argument, or of another value that is passed as bytes.
-const MAX_VALUE_BYTES: u64 = 4096;
 /// The most that is kept of a program's source or IL.
 pub const MAX_PROGRAM_BYTES: usize = MAX_RECORD_BYTES / 3 * 2;
 
@@ -79,7 +77,7 @@ pub fn indirect(
         }
         Type::Sizes(n) | Type::Pointers(n) => out.push_ints(words(&array(count(n))?)),
         Type::Triple => out.push_ints(words(&array(3)?)),
-        Type::Bytes(n) => out.push_value(Value::of_bytes(&peek.bytes(address, count(n).min(MAX_VALUE_BYTES))?)),
+        Type::Bytes(n) => out.push_value(Value::of_bytes(&peek.bytes(address, count(n).min(MAX_VALUE_BYTES as u64))?)),
         _ => out.push_encoded(rarely_indirect(ty, args, address, peek)?.bytes()),
     }
     Some(())

@@ -19,4 +19,4 @@ pub use encode::Encoder;
 pub use note::{Cause, Change, Note, Owner, Tag};
 pub use packed::{Packed, PackedBuf};
 pub use record::*;
-pub use value::{Handle, Value};
+pub use value::{Handle, MAX_VALUE_BYTES, Value};

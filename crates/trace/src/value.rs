@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Packed;
 
+/// The most that is kept of a kernel argument, or of another value that is passed as bytes.
+pub const MAX_VALUE_BYTES: usize = 4096;
+
 /// An OpenCL handle, as the shim knew it during a call.
 ///
 /// Drivers reuse a handle's address after release, so identity is the id given at creation. Ids are per process, start

@@ -148,6 +148,15 @@ impl<'a> Scene<'a> {
         Some(span.until(model.now))
     }
 
+    /// A call itself, or a command's enqueue.
+    pub fn call_of(&self, item: Item) -> Option<CallId> {
+        match item {
+            Item::Command(id) => self.trace.timeline.commands.get(id).map(|row| row.call),
+            Item::Call(id) => Some(id),
+            Item::Object(_) => None,
+        }
+    }
+
     /// What stands for an event on the timeline. For a user event that is the call that set it, or else made it.
     pub fn item_of(&self, event: Event) -> Option<Item> {
         match event {

@@ -3,10 +3,10 @@
 //! The trace's own file will not do: there may be several or none, and the next recording may replace it.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::io::{Seek, SeekFrom, Write};
 
 use clscope_model::timeline::Shelf;
-use clscope_trace::file::{Block, Reader, write_header};
+use clscope_trace::file::Block;
 
 pub struct FileShelf {
     file: File,
@@ -29,9 +29,9 @@ impl Shelf for FileShelf {
     }
 
     fn get(&self, place: u64) -> Option<Block> {
-        let (mut header, mut file) = (Vec::new(), &self.file);
-        write_header(&mut header).and_then(|()| file.seek(SeekFrom::Start(place))).ok()?;
-        Reader::new(header.as_slice().chain(file)).ok()?.next()?.ok()
+        let mut file = &self.file;
+        file.seek(SeekFrom::Start(place)).ok()?;
+        Block::read(&mut file).ok()?
     }
 }
 

@@ -58,7 +58,7 @@ impl Model {
         after.extend(listed.iter().filter_map(|point| sync_points.get(point)));
         sync_points.extend(sync_point.map(|point| (point, index)));
 
-        let recorded = Recorded { call: call.at, queue, operation, accesses, sync_point, after };
+        let recorded = Recorded { call: call.at, queue, operation, accesses, after };
         self.keep(recorded.size_bytes());
         self.recorded_mut(buffer).push(recorded);
         Some(())

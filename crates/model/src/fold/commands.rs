@@ -95,8 +95,8 @@ impl Model {
         let event = args.api.signature().position_of(Type::EventOut);
         let held = event.is_some_and(|index| args.int(index) != 0);
         let Process { timing, is_sampled, .. } = self.processes[call.process];
-        let timing =
-            (event.is_some() && timing && (!is_sampled || self.note_weight(call, command.id))).then_some(self.now);
+        let weight = if is_sampled { weight_of(call) } else { Some(1) };
+        let timing = weight.filter(|_| event.is_some() && timing).map(|weight| (self.now, weight));
         self.state.events.add_command((call.process, id), command, held, timing);
         self.state.kept_events.drain(..).for_each(|event| self.state.events.keep(event));
 
@@ -116,13 +116,12 @@ impl Model {
         }
         Some(action)
     }
+}
 
-    /// Gives whether the command is among the samples.
-    fn note_weight(&mut self, call: &Call, id: CommandId) -> bool {
-        let weight = Packed::<(u8, Value<'_>)>::new(&call.outputs).iter().find(|(slot, _)| *slot == WEIGHT_SLOT);
-        self.state.weights.extend(weight.map(|(_, weight)| (id, weight.int() as u32)));
-        weight.is_some()
-    }
+/// `None` for a command that is not among the samples.
+fn weight_of(call: &Call) -> Option<u32> {
+    let (_, weight) = Packed::<(u8, Value<'_>)>::new(&call.outputs).iter().find(|(slot, _)| *slot == WEIGHT_SLOT)?;
+    Some(weight.int() as u32)
 }
 
 struct Reader<'a> {

@@ -1,4 +1,4 @@
-//! How objects come and go. The shim describes an object just before the call that made it returns.
+//! How objects come to be. The shim describes an object just before the call that made it returns.
 
 use clscope_trace::api::{Kind, Returns, Role};
 use clscope_trace::cl::*;
@@ -18,26 +18,6 @@ impl Model {
             _ => return self.amend(origin, process, body),
         };
         self.state.objects.extend(object.map(|object| ((process, id), object)));
-    }
-
-    fn amend(&mut self, origin: Origin, process: ProcessId, body: &Body<'_>) {
-        match body {
-            Body::Process(described) => {
-                let process = &mut self.processes[process];
-                (process.pid, process.timing) = (described.pid, described.timing);
-                (process.executable, process.loader) =
-                    (text::name(&described.executable), text::name(&described.loader));
-            }
-            Body::Thread(described) => {
-                let thread = self.thread(origin);
-                self.threads[thread] = Thread { process, os_id: described.os_id, name: text::name(&described.name) };
-            }
-            Body::Unwrapped { function } => self.processes[process].note_unseen(&text::name(function)),
-            Body::Exit { status } => self.processes[process].exit_status = Some(*status),
-            Body::Part { name } => self.processes[process].part = Some(text::name(name)),
-            Body::Lost { reason } => self.processes[process].lost = Some(text::name(reason)),
-            _ => self.describe_build(process, body),
-        }
     }
 
     fn add_device(&mut self, process: ProcessId, device: &trace::Device) -> Object {
@@ -166,84 +146,5 @@ impl Model {
             _ => {}
         }
         Some(object)
-    }
-
-    fn allocate_svm(&mut self, call: &Call, args: &Args<'_>) -> Option<Object> {
-        let address = Some(args.result?.int()).filter(|&address| address != 0)?;
-        let mem = self.mems.push(Mem {
-            process: call.process,
-            kind: MemKind::Svm,
-            // USM needs no maps, and no runtime moves a whole allocation of it between devices.
-            flags: args.named("flags").map_or(CL_MEM_SVM_FINE_GRAIN_BUFFER, Value::int),
-            size_bytes: args.named("size")?.int(),
-            host_ptr: address,
-            root: MemId::from_index(self.mems.len()),
-            offset_bytes: 0,
-            external: false,
-            life: Lifetime::default(),
-        });
-        self.state.svm.insert((call.process, address), mem);
-        self.state.freed_svm.remove(&(call.process, address));
-        Some(Object::Mem(mem))
-    }
-
-    pub(super) fn free_svm(&mut self, call: &mut Call, address: u64) -> Option<MemId> {
-        let key = (call.process, address);
-        let Some(mem) = self.state.svm.remove(&key) else {
-            let freed = *self.state.freed_svm.get(&key)?;
-            call.stale.push(StaleHandle { object: Object::Mem(freed), life: self.mems[freed].life });
-            return None;
-        };
-        self.state.freed_svm.insert(key, mem);
-        self.release(Object::Mem(mem), call.at);
-        Some(mem)
-    }
-
-    /// The live allocation that holds `address`, and how far into it that is.
-    pub(super) fn svm_at(&self, process: ProcessId, address: u64) -> Option<(MemId, u64)> {
-        let (&(_, start), &mem) = self.state.svm.range((process, 0)..=(process, address)).next_back()?;
-        (address - start < self.mems[mem].size_bytes).then_some((mem, address - start))
-    }
-
-    #[inline]
-    pub(super) fn release(&mut self, object: Object, call: CallRef) -> Action {
-        // The references to an object that came from an unrecorded function cannot be counted.
-        let Some(life) = self.lifetime_mut(object).filter(|life| life.created.is_some()) else {
-            return Action::Release { object, last: false };
-        };
-        let last = life.references == 1;
-        life.references = life.references.saturating_sub(1);
-        if last {
-            life.released = Some(call);
-        }
-        Action::Release { object, last }
-    }
-
-    pub(super) fn learn_from_query(&mut self, call: &Call, args: &Args<'_>) {
-        let Some(result) = args.result else { return };
-        for handle in result.handles() {
-            if let Some(life) = self.resolve(call.process, handle).and_then(|object| self.lifetime_mut(object)) {
-                life.lender = call.subject;
-            }
-        }
-        if let (Value::Ints(_), Some(Object::Program(program))) = (result, call.subject) {
-            self.note_binaries(program, result.ints());
-        }
-    }
-
-    #[inline]
-    pub(super) fn lifetime_mut(&mut self, object: Object) -> Option<&mut Lifetime> {
-        Some(match object {
-            Object::Device(_) => return None,
-            Object::Context(id) => &mut self.contexts[id],
-            Object::Queue(id) => &mut self.queues[id].life,
-            Object::Mem(id) => &mut self.mems[id].life,
-            Object::Sampler(id) => &mut self.samplers[id],
-            Object::Semaphore(id) => &mut self.semaphores[id].life,
-            Object::CommandBuffer(id) => &mut self.command_buffers[id].life,
-            Object::Program(id) => &mut self.programs[id].life,
-            Object::Kernel(id) => &mut self.kernels[id].life,
-            Object::Event(event) => return self.state.events.lifetime_mut(event),
-        })
     }
 }

@@ -18,12 +18,14 @@ pub(crate) struct Events {
     user_event_count: u64,
 }
 
+/// While a command's times are still to come: when its enqueue returned, and how many commands it stands for.
+type Awaited = (Time, u32);
+
 struct Entry {
     key: (ProcessId, u64),
     life: Lifetime,
     command: Option<Arc<Command>>,
-    /// While the command's times are still to come: when its enqueue returned.
-    timing: Option<Time>,
+    timing: Option<Awaited>,
     /// Callbacks and semaphores that will name it.
     keepers: u32,
     semaphore: Option<SemaphoreId>,
@@ -31,7 +33,7 @@ struct Entry {
 }
 
 impl Events {
-    pub fn add_command(&mut self, key: (ProcessId, u64), command: &Arc<Command>, held: bool, timing: Option<Time>) {
+    pub fn add_command(&mut self, key: (ProcessId, u64), command: &Arc<Command>, held: bool, timing: Option<Awaited>) {
         let life = Lifetime { created: held.then_some(command.call), references: held.into(), ..Lifetime::default() };
         self.add(Event::Command(command.id), key, life, Some(command.clone()), timing);
     }
@@ -63,7 +65,7 @@ impl Events {
         key: (ProcessId, u64),
         life: Lifetime,
         command: Option<Arc<Command>>,
-        timing: Option<Time>,
+        timing: Option<Awaited>,
     ) {
         self.ids.insert(key, event);
         self.entries
@@ -104,7 +106,11 @@ impl Events {
     #[inline]
     pub fn timed_command(&self, process: ProcessId, id: u64) -> Option<(&Arc<Command>, Time)> {
         let entry = self.entries.get(self.resolve(process, id)?)?;
-        entry.command.as_ref().zip(entry.timing)
+        entry.command.as_ref().zip(entry.timing.map(|(returned, _)| returned))
+    }
+
+    pub fn weight(&self, event: Event) -> u32 {
+        self.entries.get(event).and_then(|entry| entry.timing).map_or(1, |(_, weight)| weight)
     }
 
     pub fn stop_timing(&mut self, event: Event, observer: &mut impl Observer) {

@@ -11,8 +11,6 @@ use crate::*;
 
 /// More arguments than any device takes. It bounds what a false index can allocate.
 const MAX_ARGUMENTS: u64 = 1 << 13;
-/// As much of an argument as the shim records.
-const MAX_ARGUMENT_BYTES: usize = 4096;
 /// SYCL's kernels have mangled types as their names, and the code is found by the name.
 const MAX_NAME_BYTES: usize = 16 << 10;
 /// The programs that are kept parsed, for their other kernels. One can take tens of megabytes.
@@ -186,5 +184,5 @@ impl Model {
 }
 
 fn argument_bytes<'a>(args: &Args<'a>) -> Option<&'a [u8]> {
-    args.values[3].bytes().map(|bytes| &bytes[..bytes.len().min(MAX_ARGUMENT_BYTES)])
+    args.values[3].bytes().map(|bytes| &bytes[..bytes.len().min(trace::MAX_VALUE_BYTES)])
 }

@@ -7,7 +7,7 @@ use super::packed::{Packed, VALUES};
 /// The most chunks that are left loose for values that are still to be set.
 const MAX_PATIENCE: usize = 16;
 
-/// So times take under two bytes, and a column that rises evenly takes almost nothing.
+/// Times take under two bytes, and a column that rises evenly takes almost nothing.
 #[derive(Default)]
 pub struct Column {
     chunks: Vec<Packed>,

@@ -1,7 +1,7 @@
 //! The zoom index: a list of items under an append-only pyramid of summaries.
 //!
-//! A summary bounds its items in time, as in an R-tree. Items that arrive roughly in order make queries fast, and no
-//! order at all makes them wrong. Summaries do not depend on the view, so panning does not shimmer.
+//! A summary bounds its items in time, as in an R-tree. Items that arrive roughly in order make queries fast, and the
+//! answers are right in any order. Summaries do not depend on the view, so panning does not shimmer.
 
 use std::ops::Range;
 

@@ -34,7 +34,7 @@ pub use shapes::{Activity, ActivityId, Shape, Work};
 pub use span::Span;
 pub use stages::{Blocker, Phases, QueueState, Stage};
 pub use statistics::{Durations, Group, Statistics};
-pub use tracks::{Lanes, MemTrack, QueueTrack, Tracks};
+pub use tracks::{Lanes, MAX_CALL_DEPTH, MAX_WAITING_LANES, MemTrack, QueueTrack, Tracks};
 
 use crate::{CallId, CommandId, Event, Table, ThreadId, Time};
 

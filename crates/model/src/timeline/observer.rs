@@ -26,7 +26,9 @@ impl Observer for Timeline {
                     self.begin_wait(call, Event::Command(command.id));
                 }
             }
-            &Action::Flush(queue) => self.tracks.queues.entry(queue).flushes.push(call.at.entered),
+            &(Action::Flush(queue) | Action::Release { object: Object::Queue(queue), .. }) => {
+                self.tracks.queues.entry(queue).flushes.push(call.at.entered)
+            }
             &Action::Finish(queue) => {
                 if let Some(last) = self.tracks.queues.entry(queue).commands.last() {
                     self.begin_wait(call, Event::Command(CommandId(last as u64)));

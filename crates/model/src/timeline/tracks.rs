@@ -8,8 +8,8 @@ use crate::*;
 /// Beyond this many at once, running commands share the last lane.
 const MAX_RUNNING_LANES: usize = 16;
 /// A queue may hold a million commands, so all but the first few that wait together share the last lane.
-const MAX_WAITING_LANES: usize = 4;
-const MAX_CALL_DEPTH: usize = 8;
+pub const MAX_WAITING_LANES: usize = 4;
+pub const MAX_CALL_DEPTH: usize = 8;
 
 #[derive(Default)]
 pub struct Tracks {

@@ -19,7 +19,7 @@ pub struct Block(Arc<[u8]>);
 
 impl Block {
     /// Reads and verifies the next block, if there is one.
-    pub(super) fn read(input: &mut impl Read) -> Result<Option<Self>, Damage> {
+    pub fn read(input: &mut impl Read) -> Result<Option<Self>, Damage> {
         // The vector grows with what arrives, so that a false length allocates nothing.
         let mut append = |bytes: &mut Vec<u8>, count: usize| {
             input.by_ref().take(count as u64).read_to_end(bytes).map_err(|error| Damage::Io(error.to_string()))

@@ -55,11 +55,7 @@ impl Log {
             ui.weak(format!("{}{more}", names::counted(self.scan.hits.len() as u64, "row")));
         });
 
-        let selected = match scene.state.selection {
-            Some(Item::Call(call)) => Some(call),
-            Some(Item::Command(id)) => timeline.commands.get(id).map(|row| row.call),
-            _ => None,
-        };
+        let selected = scene.state.selection.and_then(|item| scene.call_of(item));
         if let Some(call) = selected.filter(|&call| self.shown != Some(call)) {
             let row = self.scan.rank(call.index());
             if row < self.scan.hits.len() || self.scan.is_done() {

@@ -12,6 +12,7 @@ mod overlay;
 mod path;
 mod rows;
 mod ruler;
+mod runs;
 mod spans;
 mod tooltip;
 mod track;

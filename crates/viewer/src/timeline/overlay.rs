@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use clscope_check::{Finding, Occurrence};
-use clscope_model::timeline::{Edge, Measure, Reason, Stage};
+use clscope_model::timeline::{Edge, MAX_WAITING_LANES, Measure, Reason, Stage};
 use clscope_model::{CommandId, Event, text};
 use egui::{Align2, Color32, Painter, Pos2, Rangef, Rect, StrokeKind, Ui, Vec2, pos2, vec2};
 
@@ -141,7 +141,7 @@ impl Overlay<'_> {
         let Some(row) = self.row(Item::Command(id)).filter(Row::shows_waiting) else { return };
         let (phases, color) =
             (trace.timeline.commands.phases(id), theme::activity_color(trace, trace.timeline.activity(id)));
-        let ys = Rangef::new(row.waiting_lane(0).min, row.waiting_lane(3).max);
+        let ys = Rangef::new(row.waiting_lane(0).min, row.waiting_lane(MAX_WAITING_LANES - 1).max);
         for (stage, strength) in [(Stage::Queued, 0.15), (Stage::Submitted, 0.4)] {
             let Some(start) = phases.entered(stage).filter(|_| row.is_pinned || ys.min >= self.rows.scrolling().min)
             else {
@@ -216,7 +216,7 @@ impl Overlay<'_> {
     }
 
     fn enqueue_arrow(&mut self, id: CommandId) {
-        let Some(call) = self.scene.trace.timeline.commands.get(id).map(|row| Item::Call(row.call)) else { return };
+        let Some(call) = self.scene.call_of(Item::Command(id)).map(Item::Call) else { return };
         if let Some((from, to)) = self.locate(call).zip(self.locate(Item::Command(id))) {
             self.ring(call, 1.0, self.scene.palette.weak);
             let down = [(from.left_bottom(), Vec2::Y), (to.left_top(), Vec2::Y)];

@@ -1,6 +1,6 @@
 //! Which tracks there are, in what order, and where on screen.
 
-use clscope_model::timeline::MemTrack;
+use clscope_model::timeline::{MAX_CALL_DEPTH, MAX_WAITING_LANES, MemTrack};
 use clscope_model::{CommandId, MemId, Object, ProcessId};
 use egui::Rangef;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -233,7 +233,9 @@ impl Rows {
             Track::Mem(_) => 2.0 * (ACCESS_HEIGHT + PADDING),
             Track::Utilisation(_) if !is_collapsed => UTILISATION_HEIGHT,
             Track::Utilisation(_) | Track::Bandwidth(_) | Track::Allocated(_) => CHART_HEIGHT,
-            Track::Queue(_) if !is_collapsed => shown as f32 * LANE_HEIGHT + 4.0 * WAITING_HEIGHT + 2.0 * PADDING,
+            Track::Queue(_) if !is_collapsed => {
+                shown as f32 * LANE_HEIGHT + MAX_WAITING_LANES as f32 * WAITING_HEIGHT + 2.0 * PADDING
+            }
             _ => shown as f32 * LANE_HEIGHT + 2.0 * PADDING,
         };
         let top = self.rows.last().map_or(0.0, |row| row.ys.max);
@@ -247,7 +249,9 @@ impl Rows {
 fn lane_count(trace: &Trace, track: Track) -> usize {
     let commands = &trace.timeline.commands;
     let open = match track {
-        Track::Thread(id) => trace.model.calls_in_flight().filter(|call| call.at.thread == id).count().min(8),
+        Track::Thread(id) => {
+            trace.model.calls_in_flight().filter(|call| call.at.thread == id).count().min(MAX_CALL_DEPTH)
+        }
         Track::Queue(_) | Track::Device(_) | Track::Activity(_) => {
             let is_running = |id: &&CommandId| commands.phases(**id).started.is_some() && !commands.has_ended(**id);
             track.unfinished(trace).iter().filter(is_running).count()

@@ -1,6 +1,6 @@
 //! What the tracks of threads, queues, devices and kernels show.
 
-use clscope_model::timeline::{Lanes, Measure, Run, Span, Stage};
+use clscope_model::timeline::{Lanes, MAX_WAITING_LANES, Measure, Run, Span, Stage};
 use clscope_model::{CommandId, QueueId, ThreadId, text};
 use egui::{Align2, Color32, Rangef, Rect, Shape, pos2};
 
@@ -142,7 +142,7 @@ impl Canvas<'_> {
             if row.shows_waiting() && run.span.meets(self.scale.span) {
                 self.waiting(
                     run,
-                    row.waiting_lane(index.min(3)),
+                    row.waiting_lane(index.min(MAX_WAITING_LANES - 1)),
                     palette.faded(self.color_of(Item::Command(id)), WAITING_SHARE),
                 );
             }
