@@ -20,6 +20,9 @@ const LINGER_S: u64 = 10;
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
+    /// Read a trace that you trust whole, whatever memory and time that takes
+    #[arg(long, global = true)]
+    pub no_limits: bool,
 }
 
 #[derive(Subcommand)]

@@ -34,8 +34,12 @@ use self::args::{Cli, Command};
 const FAILURE: i32 = 2;
 
 fn main() {
+    let cli = Cli::parse();
+    if cli.no_limits {
+        clscope_model::lift_limits();
+    }
     // `ExitCode` has 8 bits, and a status on Windows has 32.
-    std::process::exit(run(Cli::parse().command).unwrap_or_else(|error| {
+    std::process::exit(run(cli.command).unwrap_or_else(|error| {
         say(format_args!("{error:#}"));
         FAILURE
     }))

@@ -6,6 +6,8 @@
 
 use std::cell::Cell;
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use clscope_trace::Body;
@@ -29,7 +31,14 @@ pub(crate) const PROCESS_BYTES: usize = 8 << 10;
 const HEAVY_BYTES: usize = 2 << 10;
 
 const NOT_ANALYSED: &str = "working out the bytes that commands touch took more than the limit for a file of this size, \
-                            so the later commands were not checked for races";
+                            so the later commands were not checked for races; --no-limits lifts it";
+
+static IS_LIFTED: AtomicBool = AtomicBool::new(false);
+
+/// From now on, the traces that this process reads may take any memory and any work.
+pub fn lift_limits() {
+    IS_LIFTED.store(true, Relaxed);
+}
 
 #[derive(Clone, Copy)]
 pub(crate) enum Limit {
@@ -41,8 +50,8 @@ pub(crate) enum Limit {
 impl Limit {
     pub fn message(self) -> String {
         let need = match self {
-            Self::Memory => "needs more memory than the limit for a file of its size",
-            Self::Work => "needs more work than the limit for a file of its size",
+            Self::Memory => "needs more memory than the limit for a file of its size; --no-limits lifts it",
+            Self::Work => "needs more work than the limit for a file of its size; --no-limits lifts it",
             Self::CallsInFlight => &format!("has more calls in flight at once than the limit of {MAX_CALLS_IN_FLIGHT}"),
         };
         format!("only a part of the trace was read: it {need}")
@@ -64,8 +73,8 @@ pub(crate) struct Allowance {
 
 impl Default for Allowance {
     fn default() -> Self {
-        let [memory_bytes, steps, analysis_steps] =
-            [MEMORY_BYTES, STEPS, ANALYSIS_STEPS].map(|[start, _]| Cell::new(start as i64));
+        let [memory_bytes, steps, analysis_steps] = [MEMORY_BYTES, STEPS, ANALYSIS_STEPS]
+            .map(|[start, _]| Cell::new(if IS_LIFTED.load(Relaxed) { i64::MAX } else { start as i64 }));
         let (exceeded, heavy, heavy_bytes, sweep_at_bytes) = Default::default();
         Self { memory_bytes, steps, analysis_steps, exceeded, heavy, heavy_bytes, sweep_at_bytes }
     }

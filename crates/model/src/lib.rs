@@ -24,6 +24,7 @@ pub mod text;
 pub mod timeline;
 mod window;
 
+pub use allowance::lift_limits;
 pub use arguments::{flags, status_name};
 pub use call::{Action, Args, Call, CallRef, StaleHandle};
 pub use clock_sync::Timing;

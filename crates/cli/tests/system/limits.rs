@@ -29,6 +29,16 @@ fn a_small_file_costs_little() {
 }
 
 #[test]
+fn a_trace_that_is_trusted_is_read_past_the_limits() {
+    let bench = Bench::new();
+    fs::write(bench.path(TRACE), BOMBS.iter().find(|bomb| bomb.name == "many_processes").unwrap().file()).unwrap();
+    let [limited, whole] =
+        ["", "--no-limits"].map(|flag| run(&mut bench.clscope(&format!("check {TRACE} {flag}"))).stderr);
+    assert!(limited.contains("--no-limits lifts it") && !whole.contains("limit"), "{limited}{whole}");
+    assert_eq!(run(&mut bench.clscope(&format!("record -o {TRACE} echo --no-limits"))).ok().stdout, "--no-limits\n");
+}
+
+#[test]
 #[ignore = "it takes minutes even when optimised; `cargo xtask fuzz --limits` runs it"]
 fn no_command_can_be_made_to_cost_much() {
     let exports = ["perfetto", "chrome", "csv"].map(|format| format!("export -o - --format {format}"));
