@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clscope_capture::{Output, Source};
 use clscope_viewer::{Demo, Feed, Host, Options};
 
 use crate::args::{RecordArgs, RecordFlags, ViewArgs};
 use crate::record::{Job, exit_status};
+use crate::saving::{is_recording, save};
 use crate::{demo, say, shell};
 
 /// How many blocks of a file are read ahead of the window.
@@ -29,6 +30,9 @@ pub fn run(args: &RecordArgs) -> Result<i32> {
 }
 
 pub fn view(args: &ViewArgs) -> Result<()> {
+    if let Some(path) = args.screenshot.as_ref().filter(|path| is_recording(path, &args.traces)) {
+        bail!("{} holds a trace, and is left as it is; give --screenshot another name", path.display());
+    }
     let feed = (!args.traces.is_empty()).then(|| open(&args.traces)).transpose()?;
     ensure!(is_available(), "there is no display for the window; `clscope check` and `clscope stats` need none");
     Arc::new(Launcher::default()).show(feed, args.screenshot.clone()).map(drop)
@@ -93,14 +97,17 @@ impl Launcher {
 
     /// Closing the window ends no program. This gives the exit status of the first, once all have ended.
     fn show(self: Arc<Self>, feed: Option<Feed>, screenshot: Option<PathBuf>) -> Result<i32> {
-        let shown = clscope_viewer::run(Options { feed, screenshot }, self.clone());
+        let shown = clscope_viewer::run(Options { feed, takes_screenshot: screenshot.is_some() }, self.clone());
         let recordings = std::mem::take(&mut *self.recordings.lock().unwrap_or_else(PoisonError::into_inner));
         if !recordings.iter().all(JoinHandle::is_finished) {
             say("the window is closed, and the program is still being recorded; Ctrl+C ends it");
         }
         let join = |recording: JoinHandle<_>| recording.join().unwrap_or_else(|_| Err(anyhow!("the recording failed")));
         let statuses: Vec<Result<i32>> = recordings.into_iter().map(join).collect();
-        shown?;
+        if let Some((png, path)) = shown?.zip(screenshot) {
+            save(&path, |out| out.write_all(&png))
+                .with_context(|| format!("the screenshot could not be saved as {}", path.display()))?;
+        }
         Ok(statuses.into_iter().collect::<Result<Vec<_>>>()?.first().copied().unwrap_or(0))
     }
 }

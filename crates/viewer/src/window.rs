@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use crossbeam_channel::Sender;
 use egui::{ColorImage, ViewportBuilder, ViewportCommand};
+use image::codecs::png::PngEncoder;
+use image::{ExtendedColorType, ImageEncoder};
 
 use crate::{Feed, Host, Viewer, theme};
 
@@ -14,8 +16,8 @@ const FRAMES_TO_SETTLE: u32 = 4;
 pub struct Options {
     /// `None` opens the start screen.
     pub feed: Option<Feed>,
-    /// Saves the whole trace's picture here once the feed has ended, and exits.
-    pub screenshot: Option<PathBuf>,
+    /// Takes the whole trace's picture once the feed has ended, and closes.
+    pub takes_screenshot: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -26,17 +28,18 @@ pub enum Error {
     Window(String),
     #[error("the window closed before the screenshot was taken")]
     ClosedEarly,
-    #[error("the screenshot could not be saved as {}: {reason}", path.display())]
-    Screenshot { path: PathBuf, reason: String },
+    #[error("the screenshot could not be encoded: {0}")]
+    Screenshot(#[from] image::ImageError),
 }
 
-/// Opens the window, and returns when it closes. Call it on the main thread.
-pub fn run(options: Options, host: Arc<dyn Host>) -> Result<(), Error> {
+/// Opens the window, and returns when it closes, with the screenshot as a PNG if one was asked for. Call it
+/// on the main thread.
+pub fn run(options: Options, host: Arc<dyn Host>) -> Result<Option<Vec<u8>>, Error> {
     if !has_display() {
         return Err(Error::NoDisplay);
     }
     let (sender, pictures) = crossbeam_channel::bounded(1);
-    let camera = options.screenshot.is_some().then_some(Camera { pictures: sender, frames: 0 });
+    let camera = options.takes_screenshot.then_some(Camera { pictures: sender, frames: 0 });
     let viewport = ViewportBuilder::default().with_app_id("clscope").with_icon(theme::icon());
     let native = eframe::NativeOptions {
         viewport: viewport.with_inner_size([1440.0, 900.0]).with_min_inner_size([760.0, 480.0]),
@@ -56,12 +59,15 @@ pub fn run(options: Options, host: Arc<dyn Host>) -> Result<(), Error> {
     };
     eframe::run_native("clscope", native, Box::new(create)).map_err(|error| Error::Window(error.to_string()))?;
 
-    let Some(path) = options.screenshot else { return Ok(()) };
+    if !options.takes_screenshot {
+        return Ok(None);
+    }
     let picture = pictures.try_recv().map_err(|_| Error::ClosedEarly)?;
     let bytes: Vec<u8> = picture.pixels().iter().flat_map(|pixel| [pixel.r(), pixel.g(), pixel.b()]).collect();
     let [width, height] = picture.resolution().map(|side| side as u32);
-    image::save_buffer_with_format(&path, &bytes, width, height, image::ColorType::Rgb8, image::ImageFormat::Png)
-        .map_err(|error| Error::Screenshot { path, reason: error.to_string() })
+    let mut png = Vec::new();
+    PngEncoder::new(&mut png).write_image(&bytes, width, height, ExtendedColorType::Rgb8)?;
+    Ok(Some(png))
 }
 
 pub fn has_display() -> bool {

@@ -63,6 +63,14 @@ fn a_link_is_written_through_and_stays() {
 }
 
 #[test]
+#[cfg(feature = "viewer")]
+fn a_screenshot_never_takes_the_place_of_a_trace() {
+    let bench = crate::forgery::bench_with_sample();
+    fs::copy(bench.path(crate::forgery::SAMPLE), bench.path(TRACE)).unwrap();
+    run(bench.clscope("view --screenshot").args(bench.files())).refused("holds a trace");
+}
+
+#[test]
 fn a_command_that_cannot_write_leaves_the_old_files_as_they_are() {
     let bench = Bench::with("lives.c");
     run(&mut bench.clscope("shim lib")).ok();
