@@ -28,5 +28,6 @@ mod sites;
 mod support;
 mod time;
 mod trials;
+mod tutorial;
 mod ways_in;
 mod wine;
