@@ -101,6 +101,16 @@ impl Program {
     }
 }
 
+#[test]
+fn the_release_of_a_queue_flushes_it() {
+    let enqueue = Step::Enqueue { queue: 0, api: Api::clEnqueueMarkerWithWaitList, waits_for: None, fails: false };
+    let mut program = Program::run(&[enqueue], true);
+    let blockers = |it: &Program| it.timeline.blockers(&it.model, CommandId(0), it.model.now);
+    assert!(matches!(blockers(&program)[..], [Blocker::Flush]));
+    program.call(Api::clReleaseCommandQueue, &[Value::Handle(Handle::Live(QUEUES[0].0))], CL_SUCCESS, 0);
+    assert!(matches!(blockers(&program)[..], [Blocker::Device]));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 200, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 

@@ -31,13 +31,14 @@ pub fn create_private_folder(folder: &Path) -> io::Result<()> {
 
 /// Whether no other user but root can change what is in `folder`, or put another folder in its place.
 pub fn is_guarded(folder: &Path) -> bool {
-    const OTHERS_WRITE: u32 = 0o022;
     const STICKY: u32 = 0o1000;
-    let owners = [0, rustix::process::geteuid().as_raw()];
+    let user = rustix::process::geteuid().as_raw();
     let is_safe = |(height, path): (usize, &Path)| {
         fs::symlink_metadata(path).is_ok_and(|file| {
-            let is_closed = file.mode() & OTHERS_WRITE == 0 || (height > 0 && file.mode() & STICKY != 0);
-            owners.contains(&file.uid()) && (is_closed || file.is_symlink())
+            // Where each user has a group of their own, of the same number, the usual umask lets that group write.
+            let others_write = if file.gid() == user { 0o002 } else { 0o022 };
+            let is_closed = file.mode() & others_write == 0 || (height > 0 && file.mode() & STICKY != 0);
+            [0, user].contains(&file.uid()) && (is_closed || file.is_symlink())
         })
     };
     let all = |path: &Path| path.ancestors().enumerate().all(is_safe);
