@@ -71,8 +71,8 @@ fn where_profiling_can_be_switched_only_the_samples_pay_for_it() {
     bench.compile("null_driver.c", NULL_DRIVER, &["-DNVIDIA", "-shared", "-fPIC"]);
     for (timing, timed) in [("all", 3000..4000), ("sampled", 100..400)] {
         let mut record = bench.clscope(&format!("record --timing {timing} -o {TRACE} -- ./app pingpong 3000"));
-        let said = run(record.env("OCL_ICD_VENDORS", bench.path(NULL_DRIVER))).ok().stdout;
+        let said = run(record.env("OCL_ICD_VENDORS", bench.path(NULL_DRIVER))).ok().stderr;
         let commands_timed = sum(["commands_timed"], &bench.stats());
-        assert!(timed.contains(&commands_timed) && said.ends_with(&format!("profiled {commands_timed}\n")), "{said}");
+        assert!(timed.contains(&commands_timed) && said.contains(&format!("profiled {commands_timed}\n")), "{said}");
     }
 }
