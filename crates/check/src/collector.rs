@@ -257,9 +257,16 @@ impl Collector {
 }
 
 fn this_run([earlier, later]: &[Arc<Command>; 2]) -> Option<String> {
+    let is_map = later.mapping().is_some();
     let (earlier, later) = (earlier.timing.get()?, later.timing.get()?);
     let shared = earlier.ended.min(later.ended) - earlier.started.max(later.started);
-    Some(if shared > 0 {
+    // The mapping outlasts its command, which may take no time at all.
+    Some(if is_map && (earlier.started..earlier.ended).contains(&later.ended) {
+        format!(
+            "in this run the map was made {} before the other had ended",
+            text::duration(earlier.ended - later.ended)
+        )
+    } else if shared > 0 {
         format!("in this run the two overlapped for {}", text::duration(shared))
     } else if later.ended <= earlier.started && later.started < earlier.started {
         "in this run the later one ran first".to_owned()

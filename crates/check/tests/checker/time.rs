@@ -429,3 +429,20 @@ proptest! {
         prop_assert!(estimates.iter().all(|it| (busiest.unwrap()..=now).contains(&it.wall_ns)), "{estimates:?} {busiest:?}");
     }
 }
+
+#[test]
+fn a_race_says_how_the_two_ran() {
+    let note = |api, flag, ms| {
+        let run = Run::of(false, |m| {
+            let ([one, other], buffer) = ([m.queue(0), m.queue(0)], m.buffer());
+            m.transfer(WRITE, one, buffer, false, 5, &[]);
+            let args = vec![("buffer", Arg::Object(buffer)), ("size", Arg::Int(4)), (flag, Arg::Int(1))];
+            m.enqueue(api, other, args, ms, &[]);
+            [one, other].into_iter().for_each(|queue| m.finish(queue));
+        });
+        run.findings[0].notes.last().unwrap().clone()
+    };
+    let (read, map) = (note(READ, "blocking_read", 2), note(Api::clEnqueueMapBuffer, "map_flags", 2));
+    assert_eq!(read, "in this run the two overlapped for 2.00 ms");
+    assert!(map.starts_with("in this run the map was made 3.00 ms before"), "{map}");
+}
