@@ -2,132 +2,15 @@
 
 use std::sync::Arc;
 
-use clscope_model::{CallId, CallRef, Command, FunctionId, MemId, Model, Object, SiteId, StackId, Time, text};
-use clscope_trace::Api;
+use clscope_model::{CallId, Command, MemId, Model, Object, SiteId, text};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::sighting::{Place, Sighting};
 use crate::{Certainty, Evidence, Finding, Occurrence, Rule, Severity, words};
 
 /// Pairs of sites can be far more than a trace has records, and each finding has its words.
 const MAX_FINDINGS_OF_RULE: usize = 2000;
 const SIGHTING_STEPS: usize = 16;
-
-/// What makes two calls the same cause.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Place(Option<SiteId>, Api, Option<FunctionId>, Option<u16>);
-
-impl From<&CallRef> for Place {
-    fn from(call: &CallRef) -> Self {
-        Self(call.site, call.api, None, None)
-    }
-}
-
-impl From<&Command> for Place {
-    fn from(command: &Command) -> Self {
-        let call = command.recorded_by.as_deref().unwrap_or(&command.call);
-        Self(call.site, call.api, command.launch().map(|launch| launch.function), None)
-    }
-}
-
-impl Place {
-    /// Wherever a kernel is launched from.
-    pub fn of_work(command: &Command) -> Self {
-        let Self(site, api, function, _) = command.into();
-        Self(site.filter(|_| function.is_none()), api, function, None)
-    }
-}
-
-/// One time that a rule was broken. It is cheap to make; the words come later, and only for the first.
-pub struct Sighting {
-    rule: Rule,
-    places: (Place, Option<Place>),
-    stacks: [Option<StackId>; 2],
-    /// A call counts once for a finding, however many ways it breaks the rule.
-    trigger: CallId,
-    other: Option<CallId>,
-    certainty: Certainty,
-    count: u64,
-    mem: Option<MemId>,
-    occurrence: Option<Occurrence>,
-    stake_ns: Option<Time>,
-}
-
-impl Sighting {
-    pub fn at_call(rule: Rule, call: &CallRef) -> Self {
-        let places = (call.into(), None);
-        Self {
-            rule,
-            places,
-            stacks: [call.stack, None],
-            trigger: call.id,
-            other: None,
-            certainty: Certainty::Certain,
-            count: 1,
-            mem: None,
-            occurrence: None,
-            stake_ns: None,
-        }
-    }
-
-    pub fn at_command(rule: Rule, command: &Command) -> Self {
-        let occurrence = Some(Occurrence { command: command.id, earlier: None, mem: None });
-        Self { places: (command.into(), None), occurrence, ..Self::at_call(rule, &command.call) }
-    }
-
-    pub fn after_call(mut self, call: &CallRef) -> Self {
-        (self.places.1, self.stacks[1]) = (Some(call.into()), call.stack);
-        self
-    }
-
-    /// Whichever of a command buffer's commands race with one outside it, it is the enqueue that lacks an order.
-    pub fn between(rule: Rule, earlier: &Command, later: &Command) -> Self {
-        let place = |command: &Command| match command.recorded_by {
-            Some(_) if earlier.id != later.id => Place::from(&command.call),
-            _ => command.into(),
-        };
-        Self { places: (place(later), Some(place(earlier))), ..Self::at_command(rule, later).after(earlier) }
-    }
-
-    pub fn after(mut self, earlier: &Command) -> Self {
-        (self.places.1, self.stacks[1]) = (Some(earlier.into()), earlier.call.stack);
-        self.other = Some(earlier.call.id);
-        self.occurrence = Some(match self.occurrence {
-            Some(occurrence) => Occurrence { earlier: Some(earlier.id), ..occurrence },
-            None => Occurrence { command: earlier.id, earlier: None, mem: None },
-        });
-        self
-    }
-
-    pub fn on(self, mem: Option<MemId>) -> Self {
-        Self { mem, ..self }
-    }
-
-    /// Each argument of a kernel is a cause of its own.
-    pub fn through(mut self, argument: u16) -> Self {
-        self.places.0.3 = Some(argument);
-        self
-    }
-
-    pub fn certain_if(self, is_certain: bool) -> Self {
-        Self { certainty: if is_certain { self.certainty } else { Certainty::Possible }, ..self }
-    }
-
-    pub fn costing(self, stake_ns: Time) -> Self {
-        Self { stake_ns: Some(stake_ns), ..self }
-    }
-
-    /// A prologue lacks most of what surrounded its calls, so it proves nothing but the state in which it leaves things.
-    fn is_before_window(&self, model: &Model) -> bool {
-        match self.rule {
-            Rule::Leak | Rule::NeverReady | Rule::ApiError => false,
-            _ => model.is_before_window(self.trigger) && self.other.is_none_or(|other| model.is_before_window(other)),
-        }
-    }
-
-    pub fn times(self, count: u64) -> Self {
-        Self { count, ..self }
-    }
-}
 
 #[derive(Clone, Default)]
 pub struct Wording {
@@ -145,6 +28,20 @@ struct Collected {
     last: CallId,
     finding: Finding,
     racers: Option<[Arc<Command>; 2]>,
+    /// Of a race whose two sides have not yet been seen to change places: the later.
+    one_way: Option<Route>,
+}
+
+impl Collected {
+    /// One dependency mends only one direction, so the user is told of both. Between threads, though, the two may have
+    /// changed places by chance, and both dependencies would make a cycle.
+    fn add_other_way(&mut self, Wording { message, fix, sites, .. }: Wording) {
+        self.one_way = None;
+        if matches!(&sites[..], [later, earlier, ..] if later.call.thread == earlier.call.thread) {
+            self.finding.notes.push(format!("as the two repeat, they race the other way round too: {message}"));
+            self.finding.fix += &format!("; for the other way round, {fix}");
+        }
+    }
 }
 
 /// A place, with the line at which its stack parts from that of the other call. Two bugs that go through the same
@@ -171,10 +68,11 @@ impl Collector {
         // In a loop two commands race in both directions, and that is still one cause.
         let [later, earlier] = stacks.map(|stack| model.sites.path(stack).iter().rev().copied());
         let fork = later.zip(earlier).find(|(later, earlier)| later != earlier).unzip();
-        let mut key = (rule, [Some((a, fork.0)), b.map(|b| (b, fork.1))]);
+        let (route, is_race) = ((a, fork.0), occurrence.is_some_and(|occurrence| occurrence.earlier.is_some()));
+        let mut key = (rule, [Some(route), b.map(|b| (b, fork.1))]);
         key.1.sort();
         self.revision += 1;
-        if occurrence.is_some_and(|occurrence| occurrence.earlier.is_some()) {
+        if is_race {
             self.raced.extend(mem.map(|mem| model.mems[mem].root));
         }
 
@@ -217,7 +115,13 @@ impl Collector {
                 stake_ns,
                 trial: None,
             };
-            self.findings.insert(key, Collected { first, last, finding, racers });
+            let one_way = (is_race && rule.is_race()).then_some(route);
+            self.findings.insert(key, Collected { first, last, finding, racers, one_way });
+        } else if let Some(collected) = self.findings.get_mut(&key)
+            && known == Some(certainty)
+            && collected.one_way.is_some_and(|later| later != route)
+        {
+            collected.add_other_way(describe());
         }
 
         let collected = self.findings.get_mut(&key).expect("it was there, or has just been added");

@@ -14,6 +14,7 @@ mod postmortem;
 mod rule;
 mod rules;
 mod sequencer;
+mod sighting;
 mod suppressions;
 mod words;
 

@@ -163,6 +163,9 @@ pub fn add_dependency(model: &Model, activity: &Activity, earlier: &Command, lat
     }
     let edge = match earlier.call.site == later.call.site && earlier.call.api == later.call.api {
         true => format!("put the event of each {first} in the wait list of the next"),
+        false if is_further_down(model, &earlier.call, &later.call) => {
+            format!("put the event of {first}, from an earlier pass, in the wait list of {second}")
+        }
         false => format!("put the event of {first} in the wait list of {second}"),
     };
     if model.queues[earlier.queue].context != model.queues[later.queue].context {
@@ -172,4 +175,12 @@ pub fn add_dependency(model: &Model, activity: &Activity, earlier: &Command, lat
     } else {
         edge
     }
+}
+
+/// If a call is further down its function than a later one of its thread, then that code is being run again.
+fn is_further_down(model: &Model, earlier: &CallRef, later: &CallRef) -> bool {
+    let [Some(a), Some(b)] = [earlier, later].map(|call| call.site.map(|site| model.sites.site(site).0)) else {
+        return false;
+    };
+    earlier.thread == later.thread && (&a.file, &a.function) == (&b.file, &b.function) && a.line > b.line
 }

@@ -5,7 +5,7 @@ use clscope_trace::api::Kind;
 use rustc_hash::FxHashMap;
 
 use super::*;
-use crate::collector::Place;
+use crate::sighting::Place;
 use crate::{Rule, words};
 
 /// The fewest objects from one site that count as a pile.

@@ -29,10 +29,11 @@ mod use_while_mapped;
 use clscope_model::{Call, Command, Model, ProcessId};
 
 use crate::activity::Activity;
-use crate::collector::{Collector, Sighting, Wording};
+use crate::collector::{Collector, Wording};
 use crate::history::History;
 use crate::order::{Order, Placed};
 use crate::sequencer::Step;
+use crate::sighting::Sighting;
 
 pub struct Context<'a> {
     pub model: &'a Model,

@@ -7,10 +7,10 @@ use clscope_trace::cl::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR, CL_SUCCESS};
 use rustc_hash::FxHashMap;
 
 use super::*;
-use crate::collector::Place;
 use crate::history::Side;
 use crate::order::Point;
 use crate::sequencer::Brief;
+use crate::sighting::Place;
 use crate::{Rule, words};
 
 /// The writers that are told apart, for one root. Past it, all of the root counts as written.

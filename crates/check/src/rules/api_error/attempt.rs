@@ -5,7 +5,7 @@ use clscope_trace::Api;
 use clscope_trace::api::{Kind, Role};
 use clscope_trace::cl::*;
 
-use crate::collector::Place;
+use crate::sighting::Place;
 
 /// What a call sets out to do.
 pub struct Attempt {

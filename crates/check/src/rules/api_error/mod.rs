@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use self::attempt::Attempt;
 use super::*;
-use crate::collector::Place;
+use crate::sighting::Place;
 use crate::{Evidence, Rule, words};
 
 const MAX_CONSEQUENCES_SHOWN: usize = 3;
