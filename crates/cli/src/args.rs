@@ -153,9 +153,9 @@ pub struct CheckArgs {
     pub traces: Vec<PathBuf>,
     #[arg(long, value_enum, default_value_t = CheckFormat::Text)]
     pub format: CheckFormat,
-    /// Fail on warnings too
-    #[arg(long, value_enum, value_name = "WHAT")]
-    pub deny: Option<Deny>,
+    /// What else to fail on
+    #[arg(long, value_enum, value_name = "WHAT", value_delimiter = ',')]
+    pub deny: Vec<Deny>,
     /// A TOML file of findings to leave out
     #[arg(long, value_name = "FILE")]
     pub suppress: Option<PathBuf>,
@@ -297,9 +297,12 @@ pub enum Timing {
     Off,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Deny {
+    /// Exit with 1 for a warning
     Warnings,
+    /// Exit with 2 if only a part of the run could be checked, or if no OpenCL call was seen
+    Incomplete,
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {

@@ -12,10 +12,10 @@ use clscope_report::{Verdict, json, sarif, text};
 use clscope_trace::Outcome;
 use clscope_trace::file::OpenError;
 
-use crate::args::{CheckArgs, CheckFormat};
+use crate::args::{CheckArgs, CheckFormat, Deny};
 use crate::inspect::{fold, note_window, warn};
 use crate::record::Job;
-use crate::{print, say};
+use crate::{executable, print, say};
 
 const NO_CALLS: &str = "the program made no OpenCL call that clscope could see";
 const NO_CALLS_IN_WINDOW: &str = "no OpenCL call began in the window";
@@ -31,15 +31,10 @@ pub fn check(args: &CheckArgs) -> Result<i32> {
         let job = Job::temporary(&args.flags, args.command_line.clone())?;
         let outcome = job.start(true, None)?.complete()?;
         has_failed = outcome != Outcome::Exited(0);
-        match outcome {
-            Outcome::Exited(status) if has_failed => say(format_args!("the program failed, with exit status {status}")),
-            Outcome::Signalled(signal) => say(format_args!("the program was ended by signal {signal}")),
-            Outcome::Crashed(code) => say(format_args!("the program crashed with exception {code:#X}")),
-            _ => {}
-        }
+        note_failure(outcome);
         Source::open(&run.insert(job).output)?
     };
-    let (verdict, _) = judge(source, &suppressions);
+    let (verdict, summary) = judge(source, &suppressions);
     report(&verdict, args.format)?;
     run.inspect(|job| job.explain_silence(&verdict.model));
     if let Some(path) = &args.suppress {
@@ -47,16 +42,32 @@ pub fn check(args: &CheckArgs) -> Result<i32> {
             .unused_lines()
             .for_each(|line| say(format_args!("note: {}: line {line}: this entry matched nothing", path.display())));
     }
-    let denied = if args.deny.is_some() { verdict.count(Severity::Warning) } else { 0 };
-    Ok(i32::from(has_failed || verdict.count(Severity::Error) + denied > 0))
+    let denied = if args.deny.contains(&Deny::Warnings) { verdict.count(Severity::Warning) } else { 0 };
+    if has_failed || verdict.count(Severity::Error) + denied > 0 {
+        return Ok(1);
+    }
+    let is_whole = verdict.model.is_complete() && summary.api_calls > 0;
+    ensure!(is_whole || !args.deny.contains(&Deny::Incomplete), "the check is incomplete, and --deny forbids that");
+    Ok(0)
+}
+
+pub fn note_failure(outcome: Outcome) {
+    match outcome {
+        Outcome::Exited(0) | Outcome::Unknown => {}
+        Outcome::Exited(status) => say(format_args!("the program failed, with exit status {status}")),
+        Outcome::Signalled(signal) => say(format_args!("the program was ended by signal {signal}")),
+        Outcome::Crashed(code) => say(format_args!("the program crashed with exception {code:#X}")),
+    }
 }
 
 fn open(paths: &[PathBuf]) -> Result<Source> {
-    Source::open_all(paths).map_err(|error| match error {
-        Error::NotATrace { cause: OpenError::NotATrace, .. } => {
-            anyhow!("{error}; to check a program, put `--` before it")
-        }
-        error => error.into(),
+    Source::open_all(paths).map_err(|error| {
+        let may_be_program = match &error {
+            Error::NotATrace { cause, .. } => matches!(cause, OpenError::NotATrace),
+            Error::Io { path, .. } => !path.exists() && executable::locate(path).is_some_and(|found| found.exists()),
+            _ => false,
+        };
+        if may_be_program { anyhow!("{error}; to check a program, put `--` before it") } else { error.into() }
     })
 }
 
@@ -91,6 +102,7 @@ pub fn judge_beside<O: Observer>(
 pub fn report(verdict: &Verdict, format: CheckFormat) -> Result<()> {
     warn(&verdict.caveats);
     note_window(&verdict.model);
+    note_missing_lines(verdict);
     let base = env::current_dir().unwrap_or_default();
     let colours = anstream::AutoStream::choice(&std::io::stdout());
     print(|out| match format {
@@ -102,6 +114,13 @@ pub fn report(verdict: &Verdict, format: CheckFormat) -> Result<()> {
             out.write_all(&coloured.into_inner())
         }
     })
+}
+
+fn note_missing_lines(Verdict { model, findings, .. }: &Verdict) {
+    let mut sites = findings.iter().filter_map(|finding| Some(model.sites.site(finding.sites.first()?.call.site?).0));
+    if let Some(frame) = sites.find(|frame| frame.file.is_none()) {
+        say(format_args!("note: {} has no debug information; build it with -g to see its lines", frame.module));
+    }
 }
 
 pub fn explain(rule: Option<Rule>) -> Result<()> {

@@ -24,7 +24,7 @@ pub fn obstacle(program: &OsStr) -> Option<String> {
     Some(format!("{} {}", path.display(), fault(&path)?))
 }
 
-fn locate(program: &Path) -> Option<PathBuf> {
+pub fn locate(program: &Path) -> Option<PathBuf> {
     if program.components().count() > 1 {
         return Some(program.to_owned());
     }

@@ -19,7 +19,7 @@ use tempfile::TempDir;
 use crate::args::{RecordArgs, RecordFlags, Timing};
 use crate::check::judge;
 use crate::inspect::{note_window, warn};
-use crate::{print, say, shell, silence};
+use crate::{executable, print, say, shell, silence};
 
 /// Empty on a system for which there is none.
 static SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim"));
@@ -80,6 +80,7 @@ impl Job {
             program.is_none() || program != self.output.canonicalize().ok(),
             "-o names the program itself; it takes the name for the trace"
         );
+        self.command_line.first().map_or(Ok(()), |program| refuse_slip(program.as_ref()))?;
         let (command_line, output) = (self.command_line.clone(), self.output.clone());
         Ok(Recording::start(Settings {
             command_line,
@@ -141,6 +142,17 @@ pub fn shim_bytes() -> Result<&'static [u8]> {
         "recording is not supported on this system; `view` and `check` take a trace from another"
     );
     Ok(SHIM)
+}
+
+/// The system's own answer to these would be that a file which is plainly there does not exist.
+fn refuse_slip(program: &Path) -> Result<()> {
+    let (name, found) = (program.display(), executable::locate(program));
+    if program.is_file() && found.as_ref().is_none_or(|found| found == program) {
+        ensure!(Source::open(program).is_err(), "{name} is a trace, and this takes a program to run");
+        // Windows looks in the working directory too.
+        ensure!(found.is_some() || cfg!(windows), "{name} is not on the PATH; for the one here, write ./{name}");
+    }
+    Ok(())
 }
 
 fn refuse_terminal(output: &Path) -> Result<()> {

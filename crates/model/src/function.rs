@@ -9,6 +9,9 @@ use crate::{Mode, ProgramId, text};
 /// A launch shows the names of all its parameters.
 pub(crate) const MAX_PARAMETER_NAME_BYTES: usize = 256;
 
+const NO_CODE: &str = "the trace lacks the kernel's code, as when its program is made from a binary or comes from a \
+                       cache (PYOPENCL_NO_CACHE=1 turns off pyopencl's)";
+
 pub struct Function {
     pub name: String,
     /// The first program that had it.
@@ -103,7 +106,7 @@ impl Function {
     /// Why the code does not tell what is done with an argument, if it does not.
     pub fn why_unknown(&self, index: usize) -> Option<String> {
         Some(match &self.code {
-            None => "the trace lacks the kernel's code, as when its program is made from a binary".to_owned(),
+            None => NO_CODE.to_owned(),
             Some(access::Kernel { failure: Some(cause), .. }) => {
                 format!("the kernel's code could not be followed: {}", text::name(cause))
             }

@@ -41,7 +41,11 @@ impl Verdict {
             let (count, of) = (self.count(severity), if severity == Severity::Advice { " of advice" } else { "" });
             parts.extend((count > 0).then(|| counted(count, noun) + of));
         }
-        let found = if parts.is_empty() { "no findings".to_owned() } else { parts.join(", ") };
+        let found = match (parts.is_empty(), self.model.is_complete()) {
+            (true, true) => "no findings".to_owned(),
+            (true, false) => "no findings in the part that could be checked".to_owned(),
+            (false, _) => parts.join(", "),
+        };
         if self.suppressed == 0 { found } else { format!("{found} ({} suppressed)", self.suppressed) }
     }
 }

@@ -12,7 +12,7 @@ use clscope_model::text::counted;
 use self::run::Runner;
 use self::trial::Trial;
 use crate::args::{CheckFormat, ConfirmArgs, Format};
-use crate::check::{read_suppressions, report};
+use crate::check::{note_failure, read_suppressions, report};
 use crate::say;
 
 pub fn confirm(args: &ConfirmArgs) -> Result<i32> {
@@ -23,6 +23,7 @@ pub fn confirm(args: &ConfirmArgs) -> Result<i32> {
     ));
     let mut runner = Runner::new(args, &suppressions)?;
     let (mut verdict, first) = runner.run("to find its races, with every command in order", Default::default())?;
+    first.outcome.into_iter().for_each(note_failure);
     runner.explain_silence(&verdict.model);
 
     let is_race = |finding: &&mut clscope_check::Finding| {

@@ -51,6 +51,7 @@ impl<'a> Trial<'a> {
         let mut sides: Vec<_> = race.sites.iter().take(2).collect();
         sides.sort_by_key(|side| side.call.id);
         let [first, second] = [sides[0], sides[sides.len() - 1]].map(|side| self.name(side));
+        let first = if first == second { format!("an earlier {first}") } else { first };
         let holds = self.holds(race);
         if holds.pairs.is_empty() || matches!(race.rule, Rule::BlockingWriteAssumed | Rule::PolledNotWaited) {
             return no(format!(

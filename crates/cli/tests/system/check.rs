@@ -30,6 +30,32 @@ fn the_exit_status_tells_errors_warnings_and_failed_programs() {
 }
 
 #[test]
+fn a_check_of_a_part_or_of_nothing_says_so_and_can_be_denied() {
+    let bench = Bench::with("lives.c");
+    let check = |args: &str| run(&mut bench.clscope(&format!("check {args}")));
+    check(&format!("--deny warnings,incomplete -o {TRACE} -- ./app")).ok();
+    let whole = fs::read(bench.path(TRACE)).unwrap();
+    fs::write(bench.path(TRACE), &whole[..whole.len() - 1]).unwrap();
+    assert_eq!(check(TRACE).ok().stdout, "no findings in the part that could be checked\n");
+    let denied = [TRACE, "-- true"].map(|what| check(&format!("--deny incomplete {what}")).status);
+    assert_eq!((denied, check("-- true").status), ([2, 2], 0));
+}
+
+#[test]
+fn a_loop_that_races_both_ways_gets_both_fixes() {
+    let bench = Bench::with("two_ways.c");
+    let fixes = |variant: &str| {
+        run(&mut bench.record(&format!("./app {variant}"))).ok();
+        bench.findings().iter().map(|finding| finding["fix"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    let (fill, read) = ("clEnqueueFillBuffer at two_ways.c:13", "clEnqueueReadBuffer at two_ways.c:15");
+    let forth = format!("put the event of {fill} in the wait list of {read}");
+    let back = format!("put the event of {read}, from an earlier pass, in the wait list of {fill}");
+    assert_eq!(fixes("neither"), [format!("{forth}; for the other way round, {back}")]);
+    assert_eq!([fixes("forth"), fixes("both")], [vec![back], vec![]]);
+}
+
+#[test]
 fn a_programs_output_stays_out_of_the_report() {
     let ran = run(&mut Bench::with("lives.c").clscope("check --format json -- ./app")).ok();
     assert_eq!(serde_json::from_str::<Value>(&ran.stdout).unwrap()["complete"], true);
@@ -112,8 +138,21 @@ fn bugs_that_share_their_wrappers_are_told_apart_by_their_callers() {
 fn a_program_in_the_place_of_a_trace_gets_a_hint() {
     let bench = Bench::with("wrappers.c");
     run(&mut bench.clscope("check ./app")).refused("put `--` before it");
+    run(&mut bench.clscope("check sh script")).refused("put `--` before it");
     run(&mut bench.clscope("record -o app ./app")).refused("names the program itself");
+    run(&mut bench.clscope("record app")).refused("write ./app");
     assert_eq!(bench.files(), ["app"]);
+    run(&mut bench.record("true")).ok();
+    run(&mut bench.clscope(&format!("confirm {TRACE}"))).refused("is a trace");
+}
+
+#[test]
+fn a_program_with_no_lines_is_told_how_to_get_them() {
+    let bench = Bench::new();
+    bench.compile("wrappers.c", "app", &[]);
+    assert!(
+        run(&mut bench.clscope("check -- ./app")).stderr.contains("app has no debug information; build it with -g")
+    );
 }
 
 #[test]
