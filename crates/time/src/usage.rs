@@ -117,20 +117,41 @@ impl Usage {
 
     fn at(&self, time: Time) -> Moment {
         let checkpoint = self.checkpoint_times.partition_point(|&start| start <= time).saturating_sub(1);
-        let (mut totals, mut bytes) = self.checkpoints.get(checkpoint).copied().unwrap_or_default();
-        let mut start = self.checkpoint_times.get(checkpoint).copied().unwrap_or(0);
-        for index in checkpoint * PIECES_PER_CHECKPOINT..self.ends.len() {
-            let (end, moved) = (self.ends.get(index), self.bytes.get(index) as u64);
-            let length = (end.min(time) - start).max(0);
-            totals.add(State::ALL[self.states.get(index) as usize], length);
-            if end > time {
-                let share = length as f64 / (end - start) as f64;
-                let bytes = bytes.wrapping_add((moved as f64 * share) as u64);
-                return Moment { time, piece: Some(Span::new(start, end)), totals, bytes };
-            }
-            (start, bytes) = (end, bytes.wrapping_add(moved));
+        let first = checkpoint * PIECES_PER_CHECKPOINT;
+        let near = first..self.ends.len().min(first + PIECES_PER_CHECKPOINT);
+        let index = self.ends.partition_point_in(near, |end| end <= time);
+        let (mut totals, bytes) = self.sums_before(index);
+        if index == self.ends.len() {
+            return Moment { time, piece: None, totals, bytes };
         }
-        Moment { time, piece: None, totals, bytes }
+        let piece = Span::new(self.start_of(index), self.ends.get(index));
+        let length = (time - piece.start).max(0);
+        totals.add(self.state(index), length);
+        let moved = self.bytes.get(index) as u64 as f64 * (length as f64 / piece.duration() as f64);
+        Moment { time, piece: Some(piece), totals, bytes: bytes.wrapping_add(moved as u64) }
+    }
+
+    /// Counts from the nearest checkpoint, forwards or backwards.
+    fn sums_before(&self, index: usize) -> (Totals, u64) {
+        let nearest = (index + PIECES_PER_CHECKPOINT / 2) / PIECES_PER_CHECKPOINT;
+        let (mut totals, mut bytes) = self.checkpoints.get(nearest).copied().unwrap_or(self.sums);
+        let from = self.ends.len().min(nearest * PIECES_PER_CHECKPOINT);
+        let (between, sign) = if from <= index { (from..index, 1) } else { (index..from, -1) };
+        let mut start = self.start_of(between.start);
+        for index in between {
+            let end = self.ends.get(index);
+            totals.add(self.state(index), sign * (end - start));
+            (start, bytes) = (end, bytes.wrapping_add_signed(self.bytes.get(index).wrapping_mul(sign)));
+        }
+        (totals, bytes)
+    }
+
+    fn start_of(&self, index: usize) -> Time {
+        index.checked_sub(1).map_or(0, |previous| self.ends.get(previous))
+    }
+
+    fn state(&self, index: usize) -> State {
+        State::ALL[self.states.get(index) as usize]
     }
 }
 

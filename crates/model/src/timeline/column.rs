@@ -1,6 +1,7 @@
 //! A list of integers that takes only as many bits for each as its neighbours make necessary.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use super::packed::{Packed, VALUES};
 
@@ -63,7 +64,12 @@ impl Column {
 
     /// As [`slice::partition_point`].
     pub fn partition_point(&self, is_before: impl Fn(i64) -> bool) -> usize {
-        let (mut low, mut high) = (0, self.len());
+        self.partition_point_in(0..self.len(), is_before)
+    }
+
+    /// For a point that is known to be in `range`, or at its end.
+    pub fn partition_point_in(&self, range: Range<usize>, is_before: impl Fn(i64) -> bool) -> usize {
+        let Range { start: mut low, end: mut high } = range;
         while low < high {
             let middle = low.midpoint(high);
             if is_before(self.get(middle)) { low = middle + 1 } else { high = middle }
