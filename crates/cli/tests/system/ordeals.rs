@@ -69,6 +69,22 @@ fn a_small_stack_and_a_pending_cancellation_do_no_harm() {
 }
 
 #[test]
+fn a_program_ignores_the_signals_that_it_would_untraced() {
+    let bench = Bench::new();
+    let [plain, ignoring] = ["", "trap '' PIPE HUP"].map(|traps| {
+        let [bare, traced] = ["", r#""$0" record -o out.clscope"#].map(|tracer| {
+            let script = format!("{traps}\nexec {tracer} grep SigIgn /proc/self/status");
+            let said = run(bench.command("sh").args(["-c", &script, env!("CARGO_BIN_EXE_clscope")])).ok().stdout;
+            // The signals above these are glibc's own.
+            u64::from_str_radix(said.split_whitespace().last().unwrap(), 16).unwrap() & 0x7fff_ffff
+        });
+        assert_eq!(traced, bare, "{traps}");
+        traced
+    });
+    assert!(plain != ignoring && bench.stats()["complete"] == true);
+}
+
+#[test]
 fn a_driver_that_cannot_build_with_the_added_option_builds_without_it() {
     let bench = Bench::with("ordeals.c");
     bench.compile("null_driver.c", NULL_DRIVER, &["-DNVIDIA", "-shared", "-fPIC"]);

@@ -13,6 +13,7 @@ pub fn spawn(command: &mut Command, shim: &Path) -> io::Result<Child> {
     prepend(command, "LD_PRELOAD", shim);
     prepend(command, "LD_LIBRARY_PATH", shim.parent().unwrap_or(shim));
     prepend(command, "OPENCL_LAYERS", shim);
+    super::ignored::pass_on(command);
     command.spawn()
 }
 

@@ -1,6 +1,7 @@
 //! Linux, with glibc.
 
 pub mod files;
+mod ignored;
 pub mod launch;
 pub mod modules;
 pub mod signals;

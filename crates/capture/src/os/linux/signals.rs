@@ -24,7 +24,6 @@ fn programs() -> std::sync::MutexGuard<'static, Vec<(Pid, bool)>> {
 pub struct Relay(Pid);
 
 impl Relay {
-    /// Comes after the program has started, so that it inherits the signal dispositions that clscope was given.
     pub fn new(program: &Child) -> Self {
         static LISTENER: Once = Once::new();
         programs().push((Pid::from_child(program), true));
