@@ -173,3 +173,34 @@ fn a_screenshot_of_a_piped_trace_is_saved() {
     assert_eq!(png[16..24], [WIDTH, HEIGHT].map(|side| (side as u32).to_be_bytes()).concat());
     assert!(png.len() > 50_000, "a picture of {} bytes is blank", png.len());
 }
+
+/// Gives the exit status of a screenshot that is taken under caps on memory and CPU time, and what was said.
+fn screenshot_under_caps(desktop: &Desktop, trace: &[u8]) -> (Option<i32>, String) {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("trace"), trace).unwrap();
+    let mut capped = desktop.command("prlimit");
+    // A graphics driver reserves more addresses than it uses, so the cap is on data.
+    capped.args(["--data=3000000000", "--cpu=120", env!("CARGO_BIN_EXE_clscope"), "view", "trace", "--screenshot=png"]);
+    let output = capped.current_dir(&folder).output().unwrap();
+    assert_eq!(folder.path().join("png").exists(), output.status.success());
+    (output.status.code(), String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn a_damaged_trace_is_drawn_or_refused() {
+    let (desktop, mut trace) = (Desktop::start(), std::fs::read(SAMPLE).unwrap());
+    assert_eq!(screenshot_under_caps(&desktop, &trace[..trace.len() / 2]).0, Some(0));
+    trace[0] ^= 1;
+    let (status, said) = screenshot_under_caps(&desktop, &trace);
+    assert!(status == Some(2) && said.contains("not a clscope trace"), "{said}");
+}
+
+#[test]
+#[ignore = "it takes minutes even when optimised; `cargo xtask fuzz --viewer --limits` runs it"]
+fn no_small_file_makes_the_window_cost_much() {
+    let desktop = Desktop::start();
+    let results =
+        clscope_fuzz::bombs::BOMBS.iter().map(|bomb| (bomb.name, screenshot_under_caps(&desktop, &bomb.file())));
+    let failures: Vec<_> = results.filter(|(_, (status, said))| *status != Some(0) || said.contains("panic")).collect();
+    assert!(failures.is_empty(), "{failures:#?}");
+}

@@ -12,6 +12,9 @@ pub fn try_traces(args: &[String]) -> Result<()> {
             let tests = "--test system -- --ignored --test-threads=1 limits:: hostile::";
             return run(cargo("test --profile fuzz --package clscope --no-default-features").args(tests.split(' ')));
         }
+        [viewer, limits] if viewer == "--viewer" && limits == "--limits" => {
+            return run(&mut cargo("test --release --package clscope --test window -- --ignored"));
+        }
         // An optimised build of the viewer takes longer than most runs.
         [flag, rest @ ..] if flag == "--viewer" => ("run --package clscope-fuzz --", rest),
         _ => ("run --profile fuzz --package clscope-fuzz --no-default-features --", args),

@@ -27,7 +27,8 @@ const USAGE: &str = "usage: cargo xtask TASK
   dist          build two archives, one of them headless, and a Debian package, in target/dist
   fuzz [--viewer] [SECONDS | --seed SEED]
                 forge traces with fresh seeds and read them in every way, or repeat one round
-  fuzz --limits try each command on every cut of a trace, and on small files that ask for much
+  fuzz [--viewer] --limits
+                try each command on every cut of a trace, and each or the window on small files that ask for much
   lint          run rustfmt, clippy, cppcheck, shellcheck and ruff; and clippy for Windows, without the viewer
   cross         run clippy for Windows and macOS with the viewer, and on the shim for Linux on Arm
   windows [ARGS]
