@@ -77,7 +77,9 @@ impl Collector {
         }
 
         model.analyse(SIGHTING_STEPS);
-        let known = self.findings.get(&key).map(|old| old.finding.certainty);
+        let old = self.findings.get(&key);
+        let known = old.map(|old| old.finding.certainty);
+        let is_other_way = known == Some(certainty) && old.and_then(|old| old.one_way).is_some_and(|it| it != route);
         if known.is_none() {
             let (kept, left_out) = self.counts.entry(rule).or_default();
             if *kept == MAX_FINDINGS_OF_RULE {
@@ -117,10 +119,7 @@ impl Collector {
             };
             let one_way = (is_race && rule.is_race()).then_some(route);
             self.findings.insert(key, Collected { first, last, finding, racers, one_way });
-        } else if let Some(collected) = self.findings.get_mut(&key)
-            && known == Some(certainty)
-            && collected.one_way.is_some_and(|later| later != route)
-        {
+        } else if is_other_way && let Some(collected) = self.findings.get_mut(&key) {
             collected.add_other_way(describe());
         }
 

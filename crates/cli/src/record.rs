@@ -19,6 +19,7 @@ use tempfile::TempDir;
 use crate::args::{RecordArgs, RecordFlags, Timing};
 use crate::check::judge;
 use crate::inspect::{note_window, warn};
+use crate::saving::is_recording;
 use crate::{executable, print, say, shell, silence};
 
 /// Empty on a system for which there is none.
@@ -148,7 +149,7 @@ pub fn shim_bytes() -> Result<&'static [u8]> {
 fn refuse_slip(program: &Path) -> Result<()> {
     let (name, found) = (program.display(), executable::locate(program));
     if program.is_file() && found.as_ref().is_none_or(|found| found == program) {
-        ensure!(Source::open(program).is_err(), "{name} is a trace, and this takes a program to run");
+        ensure!(!is_recording(program, &[]), "{name} is a trace, and this takes a program to run");
         // Windows looks in the working directory too.
         ensure!(found.is_some() || cfg!(windows), "{name} is not on the PATH; for the one here, write ./{name}");
     }

@@ -9,7 +9,9 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::OnceLock;
 
-use libc::{SIG_IGN, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, c_int};
+use libc::{SIG_IGN, SIGPIPE, c_int};
+
+use super::signals::RELAYED;
 
 static IGNORED: OnceLock<Vec<c_int>> = OnceLock::new();
 
@@ -17,7 +19,7 @@ static IGNORED: OnceLock<Vec<c_int>> = OnceLock::new();
 #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
 static BEFORE_MAIN: extern "C" fn() = {
     extern "C" fn note() {
-        IGNORED.get_or_init(|| [SIGPIPE, SIGINT, SIGTERM, SIGHUP, SIGQUIT].into_iter().filter(is_ignored).collect());
+        IGNORED.get_or_init(|| RELAYED.into_iter().chain([SIGPIPE]).filter(is_ignored).collect());
     }
     note
 };

@@ -9,6 +9,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+pub(super) const RELAYED: [i32; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
+
 /// How long a signal to the whole process group may take to end the witness.
 const WITNESS_GRACE: Duration = Duration::from_millis(250);
 
@@ -28,7 +30,7 @@ impl Relay {
         static LISTENER: Once = Once::new();
         programs().push((Pid::from_child(program), true));
         LISTENER.call_once(|| {
-            if let Ok(signals) = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT]) {
+            if let Ok(signals) = Signals::new(RELAYED) {
                 let witness = witness();
                 std::thread::spawn(|| listen(signals, witness));
             }
