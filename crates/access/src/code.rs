@@ -62,6 +62,11 @@ pub struct Source {
 pub trait Files: Send + Sync {
     /// `path` already starts with the working directory, unless it is absolute.
     fn read(&self, path: &str) -> Option<Arc<[u8]>>;
+
+    /// All of them by path, if they are a fixed set and not a disk.
+    fn list(&self) -> Option<Vec<(String, Arc<[u8]>)>> {
+        None
+    }
 }
 
 /// What a device's predefined macros and type sizes follow from.

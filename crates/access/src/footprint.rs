@@ -21,6 +21,8 @@ pub struct Footprint {
     pub touches: Vec<Touch>,
     pub overruns: Vec<Overrun>,
     pub first_reads: Vec<FirstRead>,
+    /// A limit on work was reached, so its ranges may be wider and less sure than the code would give.
+    pub is_coarse: bool,
 }
 
 /// An argument is read before the launch can have written through it.
@@ -36,11 +38,14 @@ pub struct FirstRead {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Touch {
+    /// Past the last argument, it counts on through [`crate::Kernel::variables`].
     pub argument: u16,
     /// Counted from the start of the buffer, image or allocation.
     pub region: Region,
     pub reads: bool,
     pub writes: bool,
+    /// Only atomic operations make it.
+    pub is_atomic: bool,
     pub assurance: Assurance,
     /// No range is known, so the region is the whole argument.
     pub is_whole: bool,

@@ -4,6 +4,8 @@
 //! lives in slots, which are a function's private memory. Integers have a width and no sign, arithmetic wraps, a
 //! truth value is one bit, and a pointer or an image is an integer as wide as the device's addresses.
 
+use rustc_hash::FxHashSet;
+
 use crate::code::Location;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -78,6 +80,16 @@ pub enum Direction {
     Write,
 }
 
+/// A program-scope or `static` variable in global memory.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Variable {
+    pub name: String,
+    /// Tells apart the variables of one name that no other unit can see. `None` for one that all units share.
+    pub declaration: Option<u32>,
+    /// `None` for an array whose length is given elsewhere.
+    pub bytes: Option<u64>,
+}
+
 #[derive(Clone, Debug)]
 pub enum Instruction {
     /// A floating-point constant is its bits.
@@ -110,8 +122,10 @@ pub enum Instruction {
     Pointer(Register),
     /// The address of a slot.
     Address(Slot),
-    /// An address in memory that is no argument's and is not followed: local memory, or a variable of the program.
+    /// An address in memory that is no argument's and is not followed: local memory, or a constant of the program.
     Elsewhere,
+    /// The address of a variable that all launches of the program's kernels share.
+    Variable(Variable),
     WorkItem {
         what: WorkItem,
         dimension: Register,
@@ -219,6 +233,8 @@ pub struct Function {
     pub blocks: Vec<Block>,
     pub registers: u32,
     pub slots: u32,
+    /// The addresses through which loads and stores are atomic.
+    pub atomics: FxHashSet<Register>,
 }
 
 impl Function {
@@ -237,6 +253,8 @@ pub trait Unit: Send {
     /// What [`Location::file`] indexes.
     fn files(&self) -> &[crate::code::File];
     fn address_bits(&self) -> u8;
+    /// Whether it may declare a [`Variable`], which any function can then use without being given it.
+    fn has_variables(&self) -> bool;
 }
 
 /// Appends instructions to a function.
@@ -251,7 +269,13 @@ pub struct Builder {
 impl Builder {
     pub fn new(parameters: Vec<Parameter>) -> Self {
         let registers = parameters.len() as u32;
-        let function = Function { parameters, blocks: vec![Block::default(); 2], registers, slots: 1 };
+        let function = Function {
+            parameters,
+            blocks: vec![Block::default(); 2],
+            registers,
+            slots: 1,
+            atomics: FxHashSet::default(),
+        };
         Self { function, block: Function::ENTRY, location: Location::default() }
     }
 
@@ -311,6 +335,13 @@ impl Builder {
     pub fn get(&mut self, slot: Slot, shape: Shape) -> Register {
         let address = self.emit(Instruction::Address(slot));
         self.emit(Instruction::Load { address, shape })
+    }
+
+    /// The same address, for atomic loads and stores.
+    pub fn atomic(&mut self, address: Register) -> Register {
+        let register = self.emit(Instruction::Pointer(address));
+        self.function.atomics.insert(register);
+        register
     }
 
     pub fn constant(&mut self, value: i64, bits: u8) -> Register {

@@ -9,6 +9,7 @@ use crate::analysis::terms::Node;
 use crate::analysis::{Site, Summary};
 use crate::ir::{Direction, Parameter, WorkItem};
 use crate::launch::{Argument, Evaluator, Launch};
+use crate::preprocess::limits;
 use crate::reading::Reading;
 use crate::{Assurance, Footprint, Touch};
 
@@ -51,10 +52,26 @@ pub struct Line {
     pub text: String,
 }
 
+/// A variable in global memory that all launches of one program's kernels share, on one device.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ProgramVariable {
+    pub name: String,
+    /// Tells apart the `static` variables of one name.
+    pub scope: Option<(usize, u32)>,
+    pub bytes: u64,
+}
+
+impl ProgramVariable {
+    /// Stands for the size of an array whose length is given in another unit.
+    pub(crate) const UNKNOWN_BYTES: u64 = 1 << 32;
+}
+
 #[derive(Default)]
 pub struct Kernel {
     /// Empty where they are not known.
     pub parameters: Vec<Parameter>,
+    /// Those that it uses.
+    pub variables: Vec<ProgramVariable>,
     pub lines: Vec<Line>,
     /// Why its code could not be followed.
     pub failure: Option<String>,
@@ -78,6 +95,11 @@ struct Cache {
 impl Kernel {
     pub fn failed(cause: String) -> Self {
         Self { failure: Some(cause), ..Self::default() }
+    }
+
+    /// Whether it was a limit that kept the code from being followed.
+    pub fn is_past_limit(&self) -> bool {
+        self.failure.as_ref().is_some_and(|cause| cause.contains(limits::PAST))
     }
 
     pub(crate) fn add_reading(&mut self, summary: Summary, mut line_of: impl FnMut(&Site) -> Line) {
@@ -204,6 +226,10 @@ impl Kernel {
         if launch.global.contains(&0) {
             return Footprint::default();
         }
+        let given = launch.arguments.iter().copied().chain(std::iter::repeat(Argument::Other));
+        let variables = self.variables.iter().map(|variable| Argument::Buffer { bytes: variable.bytes, offset: 0 });
+        let arguments: SmallVec<[_; 8]> = given.take(self.parameters.len()).chain(variables).collect();
+        let launch = &Launch { arguments: &arguments, ..*launch };
         let footprints = self.readings.iter().map(|reading| {
             let mut evaluator = Evaluator::new(&reading.summary, launch, self.uses_groups, *debt > MAX_DEBT);
             let footprint = reading.evaluate(launch, &mut evaluator);
@@ -213,6 +239,8 @@ impl Kernel {
         });
         let mut footprint = footprints.reduce(either).unwrap_or_default();
         footprint.touches.retain(|touch| self.escape(touch.argument.into()).is_none());
+        footprint.overruns.retain(|overrun| usize::from(overrun.argument) < self.parameters.len());
+        footprint.first_reads.retain(|read| usize::from(read.argument) < self.parameters.len());
         footprint
     }
 }
@@ -224,6 +252,7 @@ fn either(mut all: Footprint, other: Footprint) -> Footprint {
     let theirs: Vec<_> = other.touches.iter().filter(|touch| !is_in(touch, &all.touches)).map(doubted).collect();
     all.touches.iter_mut().filter(|touch| !is_in(touch, &other.touches)).for_each(|touch| *touch = doubted(touch));
     all.touches.extend(theirs);
+    all.is_coarse |= other.is_coarse;
     all.overruns.retain(|mine| other.overruns.iter().any(|theirs| theirs.argument == mine.argument));
     all.first_reads.retain(|mine| {
         other.first_reads.iter().any(|theirs| (theirs.argument, theirs.is_sure) == (mine.argument, mine.is_sure))

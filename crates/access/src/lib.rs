@@ -20,7 +20,7 @@ mod spirv;
 pub use code::{Code, Device, Files, Il, Source};
 pub use footprint::{Assurance, Direction, FirstRead, Footprint, Overrun, Touch};
 pub use ir::{Parameter, Takes};
-pub use kernel::{Kernel, Line, Usage};
+pub use kernel::{Kernel, Line, ProgramVariable, Usage};
 pub use launch::{Argument, Launch};
 pub use program::{MAX_LINK_STEPS, Program};
 pub use region::Region;

@@ -92,7 +92,7 @@ fn link(code: &[Code], steps: &mut usize) -> Result<Vec<Library>, String> {
     let units = code.iter().map(|code| readings(code, steps)).collect::<Result<Vec<_>, _>>()?;
     let count = units.iter().fold(1, |count: usize, readings| count.saturating_mul(readings.len()));
     if count > MAX_READINGS {
-        return Err("it depends on too many macros that only its compiler knows".to_owned());
+        return Err(limits::over("macros that only its compiler knows give its units", MAX_READINGS, "readings"));
     }
     // Each combination parses every unit again.
     let widest = units.iter().map(Vec::len).max().unwrap_or(1);
@@ -122,7 +122,7 @@ fn analyse(kernel: &mut Kernel, libraries: &mut [Library], name: &str) -> Result
             return Err("its parameters depend on macros that only its compiler knows".to_owned());
         }
         kernel.parameters = parameters;
-        let summary = library.summarize(unit, name);
+        let summary = library.summarize(unit, name, &mut kernel.variables);
         kernel.steps += INSTRUCTION_STEPS * std::mem::take(&mut library.steps);
         summaries.push((summary, &library.units));
     }

@@ -19,13 +19,15 @@ impl Reading {
     pub fn evaluate(&self, launch: &Launch<'_>, evaluator: &mut Evaluator<'_>) -> Footprint {
         let mut footprint = Footprint::default();
         let extents = launch.arguments.iter().map(|argument| argument.extent());
-        let mut gatherers: Vec<_> =
-            extents.map(|extent| extent.map(|it| [it.clone(), it].map(Gatherer::new))).collect();
+        // For each argument: the plain accesses and the atomic ones, each by direction.
+        let mut gatherers: Vec<_> = extents
+            .map(|extent| extent.map(|it| [(); 2].map(|()| [(); 2].map(|()| Gatherer::new(it.clone())))))
+            .collect();
         let mut written: Vec<_> = self.summary.escaped.keys().copied().collect();
         for (site, &line) in self.summary.sites.iter().zip(&self.lines) {
             let argument = site.argument;
             let Some(Some(gatherers)) = gatherers.get_mut(usize::from(argument)) else { continue };
-            let gatherer = &mut gatherers[site.direction as usize];
+            let gatherer = &mut gatherers[usize::from(site.is_atomic)][site.direction as usize];
             let reach = evaluator.reach(site, &gatherer.extent);
             gatherer.add(&reach, if reach.is_guess { NO_LINE } else { line });
             note_overrun(&mut footprint.overruns, &reach, &gatherer.extent, argument, site.direction, line);
@@ -46,8 +48,11 @@ impl Reading {
             }
         }
         for (gatherers, argument) in gatherers.into_iter().zip(0..=u16::MAX) {
-            gatherers.into_iter().for_each(|gatherers| add_touches(&mut footprint.touches, argument, gatherers));
+            for (gatherers, is_atomic) in gatherers.into_iter().flatten().zip([false, true]) {
+                add_touches(&mut footprint.touches, argument, is_atomic, gatherers);
+            }
         }
+        footprint.is_coarse = evaluator.is_cut_short();
         footprint
     }
 }
@@ -69,13 +74,14 @@ fn note_overrun(
     }
 }
 
-fn add_touches(touches: &mut Vec<Touch>, argument: u16, [reads, writes]: [Gatherer; 2]) {
+fn add_touches(touches: &mut Vec<Touch>, argument: u16, is_atomic: bool, [reads, writes]: [Gatherer; 2]) {
     let (extent, first) = (reads.extent.clone(), touches.len());
     let touch = |part: Part, writes: bool| Touch {
         argument,
         region: part.bytes.region(-extent.start as u64),
         reads: !writes,
         writes,
+        is_atomic,
         assurance: part.assurance,
         is_whole: part.assurance != Assurance::Every && part.bytes.byte_count() == extent.end - extent.start,
         line: Some(part.line).filter(|&line| line != NO_LINE),

@@ -6,9 +6,6 @@ pub fn gcd(a: i128, b: i128) -> i128 {
     if b == 0 { a.abs() } else { gcd(b, a % b) }
 }
 
-/// Two strided regions are compared row by row at most this many times, and are then taken not to meet.
-const MAX_STEPS: usize = 1 << 16;
-
 /// `slices` × `rows` runs of `width` bytes. Rows do not overlap, and neither do slices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Region {
@@ -101,25 +98,34 @@ impl Region {
 
     /// The first bytes that both regions hold.
     pub fn first_shared(&self, other: &Self) -> Option<Range<u64>> {
-        self.first_shared_counting(other, &mut 0)
+        self.first_shared_while(other, || true)
     }
 
-    /// Adds the rows that it compares to `steps`.
-    pub fn first_shared_counting(&self, other: &Self, steps: &mut usize) -> Option<Range<u64>> {
+    /// Asks `may_go_on` before each pair of rows that it compares, and gives `None` if that says no.
+    pub fn first_shared_while(&self, other: &Self, mut may_go_on: impl FnMut() -> bool) -> Option<Range<u64>> {
         if self.keeps_to_other_columns(other) {
             return None;
         }
-        let mut at = 0;
-        for _ in 0..MAX_STEPS {
-            *steps += 1;
+        let (mut at, mut end) = (0, None);
+        while may_go_on() {
             let (mine, theirs) = (self.run_ending_after(at)?, other.run_ending_after(at)?);
             let shared = mine.start.max(theirs.start)..mine.end.min(theirs.end);
             if !shared.is_empty() {
                 return Some(shared);
             }
             at = shared.start;
+            // Once both have begun, they repeat together. So they meet within one period, or never.
+            if u128::from(at) >= *end.get_or_insert_with(|| u128::from(at) + self.common_period(other)) {
+                break;
+            }
         }
         None
+    }
+
+    /// The distance after which the rows of both regions are laid out as before.
+    fn common_period(&self, other: &Self) -> u128 {
+        let [mine, theirs] = [self, other].map(|it| if it.slices > 1 { it.slice_pitch } else { it.row_pitch });
+        u128::from(mine) / gcd(mine.into(), theirs.into()) as u128 * u128::from(theirs)
     }
 
     /// Whether `other` plainly lies within this region. It may say no of two different strided regions.
@@ -165,7 +171,7 @@ mod tests {
 
     /// A region with its bytes, worked out from the formula of the specification.
     fn rect() -> impl Strategy<Value = (Region, BTreeSet<u64>)> {
-        ([0..9u64, 0..3, 0..2], [1..5u64, 1..4, 1..3], 0..4u64, 0..3u64).prop_map(|(origin, size, pad, spare_rows)| {
+        ([0..9u64, 0..3, 0..2], [1..5u64, 1..9, 1..5], 0..4u64, 0..3u64).prop_map(|(origin, size, pad, spare_rows)| {
             let row_pitch = size[0] + pad;
             let slice_pitch = (size[1] + spare_rows) * row_pitch;
             let mut bytes = BTreeSet::new();
@@ -176,6 +182,22 @@ mod tests {
             let given = |pitch, padding| if padding == 0 { 0 } else { pitch };
             (Region::rect(origin, size, given(row_pitch, pad), given(slice_pitch, spare_rows)), bytes)
         })
+    }
+
+    #[test]
+    fn regions_that_interleave_for_long_are_told_apart_exactly() {
+        // A row has an odd number of cells, so the colours of this chequerboard change columns from row to row.
+        let squares = |origin| Region::rect(origin, [4, 500, 1 << 30], 8, 4 * 1001);
+        let mut steps = 0..;
+        assert_eq!(squares([0; 3]).first_shared_while(&squares([4, 0, 0]), || steps.next().is_some()), None);
+        assert!(steps.start < 2000);
+
+        // These two draw closer by a byte with each row.
+        let (slow, fast) = (
+            Region::rect([200_000, 0, 0], [1, 300_000, 1], 400_000, 0),
+            Region::rect([0; 3], [1, 300_000, 1], 400_001, 0),
+        );
+        assert_eq!(slow.first_shared(&fast), Some(200_000 * 400_001..200_000 * 400_001 + 1));
     }
 
     proptest! {

@@ -6,8 +6,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use clscope_trace::file::{Block, BlockBuilder};
 use clscope_trace::spool::{self, Reader, Stopped};
-use clscope_trace::{Body, HostNs, Origin, Outcome, Process, Record, Script, Start};
+use clscope_trace::{Body, Enclosed, HostNs, Origin, Outcome, Process, Record, Script, Start};
 
+use crate::binaries::Binaries;
 use crate::exits::Exits;
 use crate::headers::Headers;
 use crate::symbols::Symbols;
@@ -19,6 +20,7 @@ pub struct Converter {
     pub spool: Reader,
     pub symbols: Symbols,
     headers: Headers,
+    binaries: Binaries,
     builder: BlockBuilder,
     /// Until it has been written, just before the first record.
     start: Option<Start>,
@@ -30,14 +32,15 @@ impl Converter {
     pub fn new(spool: Reader, command_line: Vec<String>) -> Self {
         let unix_time_s = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
         let start = Start { clscope_version: env!("CARGO_PKG_VERSION").to_owned(), unix_time_s, command_line };
-        let (symbols, headers, builder, reported_lost) = Default::default();
-        Self { spool, symbols, headers, builder, start: Some(start), reported_lost, exits: Exits::default() }
+        let (symbols, headers, binaries, builder, reported_lost) = Default::default();
+        Self { spool, symbols, headers, binaries, builder, start: Some(start), reported_lost, exits: Exits::default() }
     }
 
     /// Takes note of a record that an earlier converter wrote, in order to go on where that one stopped.
     pub fn recall(&mut self, record: &Record<'_>) {
         self.start = None;
         self.builder.advance_to(record.origin.time);
+        self.binaries.note(record);
         match &record.body {
             Body::Module(module) => self.symbols.add_module(record.origin.process, module),
             Body::Frame(_) => self.symbols.skip_frame(),
@@ -50,10 +53,11 @@ impl Converter {
     pub fn read(&mut self, until: HostNs) -> io::Result<ControlFlow<()>> {
         // What a process wrote before it stopped is there by now, so the notice will follow it.
         let stopped: Vec<_> = self.spool.stopped().collect();
-        let Self { spool, symbols, headers, builder, start, exits, .. } = self;
+        let Self { spool, symbols, headers, binaries, builder, start, exits, .. } = self;
         let flow = spool.read(until, |origin, encoded| {
             write_start(start, builder, origin.time);
             if Body::is_call_or_progress(encoded) {
+                binaries.note_call(origin, encoded);
                 builder.push_encoded(origin, encoded);
             } else {
                 match Body::decode(encoded) {
@@ -67,13 +71,21 @@ impl Converter {
                     }
                     Some(Body::Compiling(compiling)) => {
                         let inputs = headers.gather(origin.process, *compiling, |header| {
-                            builder.push(origin, &Body::Header(Box::new(header)));
+                            write_code(binaries, builder, origin, Body::Header(Box::new(header)));
                         });
-                        builder.push(origin, &Body::Inputs(Box::new(inputs)));
+                        write_code(binaries, builder, origin, Body::Inputs(Box::new(inputs)));
+                    }
+                    Some(Body::Envelope(envelope)) if let Some(Enclosed::BinaryCode(notice)) = envelope.open() => {
+                        if let Some(code) = binaries.supply(notice) {
+                            write_code(binaries, builder, origin, Enclosed::BinaryCode(code).seal());
+                        }
                     }
                     body => {
-                        body.inspect(|body| exits.note(origin.process, body))
-                            .inspect(|body| headers.note(origin.process, body));
+                        if let Some(body) = body {
+                            exits.note(origin.process, &body);
+                            headers.note(origin.process, &body);
+                            binaries.note(&Record { origin, body });
+                        }
                         builder.push_encoded(origin, encoded);
                     }
                 }
@@ -132,6 +144,12 @@ impl Converter {
         write_start(&mut self.start, &mut self.builder, time);
         self.builder.push(Origin { time, process, thread: 0 }, body);
     }
+}
+
+/// Writes a record on a program's code that the shim did not make.
+fn write_code(binaries: &mut Binaries, builder: &mut BlockBuilder, origin: Origin, body: Body<'_>) {
+    builder.push(origin, &body);
+    binaries.note(&Record { origin, body });
 }
 
 /// With the frames that are new before it.

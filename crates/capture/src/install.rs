@@ -71,7 +71,7 @@ pub fn scratch_folder() -> io::Result<TempDir> {
 }
 
 /// Where the home or the cache is a shared folder, another user may have got there first.
-fn cache_folder() -> Option<PathBuf> {
+pub(crate) fn cache_folder() -> Option<PathBuf> {
     let folder = dirs::cache_dir()?.join("clscope");
     (os::create_private_folder(&folder).is_ok() && os::is_guarded(&folder)).then_some(folder)
 }

@@ -1,6 +1,7 @@
 //! Starts a program under the shim, drains its spool, resolves call sites, writes the trace and feeds the live channel.
 //! This crate knows no egui and no rules.
 
+mod binaries;
 mod checkpoint;
 mod convert;
 mod debug_files;
@@ -18,6 +19,7 @@ mod window;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use binaries::Caches;
 pub use install::{Installed, scratch_folder, write_shim};
 pub use os::{is_guarded, is_listable};
 pub use output::{Output, file_beside, through_link};

@@ -35,6 +35,7 @@ struct Whole {
     has_started: bool,
     /// The names of the parts that end early, with the reasons.
     gaps: Vec<(String, String)>,
+    names: Vec<String>,
     outcomes: Vec<Outcome>,
 }
 
@@ -189,11 +190,15 @@ impl Whole {
     fn close(&mut self, part: &mut Part) {
         let damage = part.damage.take().or(part.outcome.is_none().then_some(Damage::CutOff));
         self.gaps.extend(damage.map(|damage| (part.name.clone(), damage.to_string())));
+        self.names.push(part.name.clone());
         self.outcomes.extend(part.outcome);
     }
 
-    /// The gaps come last, since the first record sets the clock, and a part can be damaged before it has one.
+    /// The names and the gaps come last, since the first record sets the clock, and a part may have none.
     fn end(&mut self) {
+        for name in self.names.drain(..) {
+            self.builder.push(Origin::default(), &Body::Part { name });
+        }
         for (name, reason) in self.gaps.drain(..) {
             self.builder.push(Origin::default(), &Body::PartEnded { name, reason });
         }

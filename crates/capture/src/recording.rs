@@ -7,11 +7,12 @@ use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use clscope_trace::file::{Block, Damage};
-use clscope_trace::spool::{self, Mode, OUTPUT_VARIABLE, Plan, Position};
+use clscope_trace::spool::{self, CODE_STORE_VARIABLE, Mode, OUTPUT_VARIABLE, Plan, Position};
 use clscope_trace::{HostNs, Outcome};
 use crossbeam_channel::Sender;
 use tempfile::TempDir;
 
+use crate::binaries::{Caches, Store};
 use crate::convert::Converter;
 use crate::install::{Installed, private_folder, scratch_folder};
 use crate::os::{self, Relay, outcome};
@@ -35,6 +36,7 @@ pub struct Settings {
     /// `-` is the standard output.
     pub output: PathBuf,
     pub plan: Plan,
+    pub caches: Caches,
     pub window: Window,
     /// How long a child that outlives the program has to start using OpenCL.
     pub linger: Duration,
@@ -71,7 +73,10 @@ impl Recording {
             settings.command_line.split_first().map_or((OsStr::new(""), &[][..]), |(name, rest)| (name, rest));
         let mut command = Command::new(name);
         command.args(arguments).env(OUTPUT_VARIABLE, spool.path());
-        command.envs(settings.plan.variables());
+        command.envs(settings.plan.variables()).envs(settings.caches.variables());
+        if let Some(store) = settings.plan.rebuild.then(Store::open).flatten() {
+            command.env(CODE_STORE_VARIABLE, store.folder());
+        }
         if settings.stdout_to_stderr || output == "-" {
             command.stdout(io::stderr());
         }

@@ -1,6 +1,6 @@
 //! What the program has done to each queue short of ordering it: flushes, markers and barriers.
 
-use clscope_model::{Action, CallRef, Command, Event, Model, Object, Operation, QueueId, Table};
+use clscope_model::{Action, CallId, CallRef, Command, Event, Model, Object, Operation, QueueId, Table};
 
 use crate::order::Order;
 use crate::sequencer::Brief;
@@ -8,6 +8,8 @@ use crate::sequencer::Brief;
 #[derive(Default)]
 pub struct Activity {
     queues: Table<QueueId, QueueActivity>,
+    /// A skipped call may have flushed any queue.
+    last_skipped: Option<CallId>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -25,7 +27,9 @@ impl Activity {
     }
 
     pub fn is_flushed(&self, command: &Command) -> bool {
-        self.queues.get(command.queue).and_then(|queue| queue.flush).is_some_and(|flush| flush.id >= command.call.id)
+        let mut flushes = command.queues().filter_map(|queue| self.queues.get(queue)?.flush);
+        flushes.any(|flush| flush.id >= command.call.id)
+            || self.last_skipped.is_some_and(|call| call >= command.call.id)
     }
 
     pub fn entered(&mut self, model: &Model, order: &Order, call: &Brief) {
@@ -34,13 +38,17 @@ impl Activity {
             Action::Flush(queue) | Action::Finish(queue) | Action::Release { object: Object::Queue(queue), .. } => {
                 self.queues.entry(*queue).flush = at;
             }
+            Action::Skipped(_) => self.last_skipped = Some(call.at.id),
             Action::Wait(events) => {
                 let command = |event: &Event| order.node(*event)?.command.as_ref();
                 events.iter().filter_map(command).for_each(|command| self.queues.entry(command.queue).flush = at);
             }
             Action::Enqueue(command) if call.status == 0 => match command.operation {
                 // The flushes from before a window are lost.
-                _ if command.blocking || model.is_before_window(call.at.id) => {
+                _ if command.blocking
+                    || model.queues[command.queue].is_synchronous()
+                    || model.is_before_window(call.at.id) =>
+                {
                     self.queues.entry(command.queue).flush = at
                 }
                 Operation::Marker => {

@@ -1,16 +1,21 @@
 //! Drives the order and the rules from a model's calls.
 
-use clscope_model::{Action, Call, Command, Event, Model, Note, Object, Observer, Progress, Time, text};
+use std::collections::VecDeque;
+
+use clscope_model::text::counted;
+use clscope_model::{Action, Call, Command, Event, Model, Note, Object, Observer, Operation, Progress, QueueId, Time};
 use clscope_time::Analyst;
 use clscope_trace::cl::{CL_COMPLETE, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, CL_SUCCESS};
+use rustc_hash::FxHashMap;
 
 use crate::activity::Activity;
-use crate::collector::Collector;
-use crate::history::{History, MAX_KEPT};
-use crate::order::{Order, Placed, Witness};
+use crate::collector::{Collector, MAX_FINDINGS_OF_RULE};
+use crate::coverage::Counter;
+use crate::history::History;
+use crate::order::{Order, Placed, Point, Witness};
 use crate::rules::{Context, Detector, Rules, stalls};
 use crate::sequencer::{Brief, Sequencer, Step};
-use crate::{Finding, Postmortem};
+use crate::{Coverage, Finding, Postmortem, Rule, Suppressions};
 
 /// Checks a trace as it is folded.
 #[derive(Default)]
@@ -23,12 +28,16 @@ pub struct Checker {
     history: History,
     collector: Collector,
     rules: Rules,
+    counter: Counter,
+    /// By queue: each `clEnqueueSVMFree` whose callback is still to come, by its first pointer.
+    free_callbacks: FxHashMap<QueueId, VecDeque<(u64, Point)>>,
     is_finished: bool,
 }
 
 impl Observer for Checker {
     fn entered(&mut self, model: &Model, call: &Call) {
         self.with_rules(model, |rules, context| rules.entered(context, call));
+        self.counter.entered(model, call);
         self.analyst.entered(model, call);
         self.sequencer.entered(model, call);
         self.advance(model, model.now);
@@ -36,6 +45,7 @@ impl Observer for Checker {
 
     fn returned(&mut self, model: &Model, call: &Call) {
         self.with_rules(model, |rules, context| rules.returned(context, call));
+        self.counter.returned(model, call);
         self.analyst.returned(model, call);
         self.sequencer.returned(model, call);
         self.advance(model, model.now);
@@ -55,8 +65,10 @@ impl Observer for Checker {
     }
 
     fn noted(&mut self, _: &Model, note: &Note) {
-        if let Note::Changed(change) = note {
-            self.sequencer.push(Step::HostChanged(change.clone()));
+        match note {
+            Note::Changed(change) => self.sequencer.push(Step::HostChanged(change.clone())),
+            &Note::Unreadable(call) => self.collector.go_blind(call),
+            _ => {}
         }
     }
 
@@ -67,6 +79,11 @@ impl Observer for Checker {
 }
 
 impl Checker {
+    /// It still gives the findings that `suppressions` hide, and also those that would otherwise stand behind them.
+    pub fn new(suppressions: &Suppressions) -> Self {
+        Self { history: History::new(suppressions.clone()), ..Self::default() }
+    }
+
     /// No more of the trace will come.
     pub fn finish(&mut self, model: &Model) {
         self.advance(model, Time::MAX);
@@ -84,34 +101,29 @@ impl Checker {
     pub fn findings(&self, model: &Model) -> Vec<Finding> {
         let mut collector = self.collector.clone();
         let context = &mut Context { model, order: &self.order, activity: &self.activity, findings: &mut collector };
-        self.rules.conclude(context, self.is_finished);
+        // What the program left undone at its end is known only if all that it did has been understood.
+        self.rules.conclude(context, self.is_finished && self.collector.blind_from.is_none());
         self.analyst.stalls(model).iter().for_each(|stall| stalls::report(context, stall));
         collector.into_findings(model.altered_times().is_none())
     }
 
-    /// What the check could not cover, although the trace is whole.
-    pub fn caveats(&self, model: &Model) -> Vec<String> {
-        let mut caveats = Vec::new();
-        for (_, process) in model.processes.iter() {
-            for function in &process.unseen_functions {
-                let consequence = match function {
-                    _ if function.starts_with("clEnqueue") => {
-                        "can order commands out of sight, so its races are only possible"
-                    }
-                    _ if function.starts_with("clCreate") => continue,
-                    _ => "changes command buffers out of sight, so races with them may be missed",
-                };
-                caveats.push(format!("{} took {function}, which {consequence}", process.name()));
-            }
-        }
-        if self.history.evicted > 0 {
-            caveats.push(format!(
-                "more than {MAX_KEPT} accesses to one object were pending at once; {} not compared with later commands",
-                text::counted(self.history.evicted, "old access")
-                    + if self.history.evicted == 1 { " was" } else { " were" },
-            ));
-        }
-        caveats
+    /// What has been checked so far. `findings` are those of [`Self::findings`].
+    pub fn coverage(&self, model: &Model, findings: &[Finding]) -> Coverage {
+        let mut coverage = self.counter.coverage(model, self.is_finished);
+        let omissions = &mut coverage.omissions;
+        omissions.extend(self.collector.omissions.iter().map(|&sentence| sentence.to_owned()));
+        omissions.extend(self.collector.blind_from.map(|call| {
+            format!("nothing is reported from call {call} on, since what was skipped could explain any finding")
+        }));
+        omissions.extend((self.order.unchecked > 0).then(|| {
+            let commands = counted(self.order.unchecked, "command");
+            format!("{commands} could not be checked, for following a failed command or having no known place")
+        }));
+        let is_full = |rule: &&Rule| findings.iter().filter(|it| it.rule == **rule).count() >= MAX_FINDINGS_OF_RULE;
+        omissions.extend(Rule::ALL.iter().filter(is_full).map(|rule| {
+            format!("{} has reached the limit of {MAX_FINDINGS_OF_RULE} findings, and more are only counted", rule.id())
+        }));
+        coverage
     }
 
     /// What was going on when the program crashed, hung or was killed. `None` if it was not.
@@ -142,7 +154,7 @@ impl Checker {
             Step::HostChanged(_) => {}
             Step::Forgotten(event) => return self.order.forget(*event),
         }
-        let Self { order, activity, history, collector, rules, .. } = self;
+        let Self { order, activity, history, collector, rules, free_callbacks, .. } = self;
         rules.step(&mut Context { model, order, activity, findings: collector }, history, step);
         // The waits from before a window are lost, so whatever was free to run by then counts as waited for.
         let is_settled =
@@ -151,10 +163,16 @@ impl Checker {
             if is_settled {
                 order.learn_point(&placed.point);
             }
+            if let Operation::FreeByCallback { first_pointer } = placed.command.operation {
+                free_callbacks
+                    .entry(placed.command.queue)
+                    .or_default()
+                    .push_back((first_pointer, placed.point.clone()));
+            }
             let context = &mut Context { model, order, activity, findings: collector };
             match placed.command.parts() {
                 Some(parts) => parts.iter().for_each(|part| {
-                    rules.placed(context, history, &Placed { command: part.clone(), point: placed.point.clone() })
+                    rules.placed(context, history, &Placed { command: part.clone(), ..placed.clone() })
                 }),
                 None => rules.placed(context, history, &placed),
             }
@@ -165,6 +183,11 @@ impl Checker {
         self.activity.entered(model, &self.order, call);
         match call.action {
             Action::Enqueue(ref command) if call.status == CL_SUCCESS => {
+                // The unknown event may be a user event, which can come after anything.
+                if command.waits_for_unseen && model.processes[model.queues[command.queue].process].has_skipped_objects
+                {
+                    self.collector.go_blind(call.at.id);
+                }
                 self.order.enqueue(model, command, &call.also_after)
             }
             // Its waiters can finish before this call returns.
@@ -174,13 +197,38 @@ impl Checker {
                 self.order.learn(event, Witness::Wait);
             }
             Action::MemDestructor(mem) => {
-                self.history.users(model, mem).for_each(|point| self.order.learn_point(point))
+                let users = self.history.users(model, self.order.chains(), mem);
+                users.iter().for_each(|point| self.order.learn_point(point))
             }
+            Action::SvmFreeCallback { queue, first_pointer } => {
+                let pending = self.free_callbacks.entry(queue).or_default();
+                let at = pending.iter().position(|&(pointer, _)| first_pointer == pointer || first_pointer == 0);
+                model.spend(at.unwrap_or(pending.len()) / 4);
+                if let Some((_, point)) = at.and_then(|at| pending.remove(at)) {
+                    self.order.learn_point(&point);
+                }
+            }
+            Action::Skipped(ref objects) => self.skip(model, call, objects),
             _ => {}
         }
     }
 
+    /// A skipped call is taken to wait for every command, which is the most that it can do to their order. But it could
+    /// also hold commands back or let them go, and nothing can stand in for that.
+    fn skip(&mut self, model: &Model, call: &Brief, objects: &[Object]) {
+        let orders_later = |object: &Object| {
+            matches!(object, Object::Event(Event::User(_)) | Object::Semaphore(_) | Object::CommandBuffer(_))
+        };
+        if self.order.held_commands().next().is_some() || objects.iter().any(orders_later) {
+            self.collector.go_blind(call.at.id);
+        }
+        self.order.finish_all(model);
+    }
+
     fn leave(&mut self, model: &Model, call: &Brief) {
+        if let Action::Skipped(objects) = &call.action {
+            return self.skip(model, call, objects);
+        }
         // A failed command ends a wait too.
         if !matches!(call.status, CL_SUCCESS | CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) {
             return;
@@ -193,8 +241,9 @@ impl Checker {
             }
             Action::Enqueue(command) => {
                 self.order.end_enqueue(model, command);
-                if command.blocking {
-                    let is_weak = command.is_blocking_write();
+                let is_synchronous = model.queues[command.queue].is_synchronous();
+                if command.blocking || is_synchronous {
+                    let is_weak = command.is_blocking_write() && !is_synchronous;
                     let witness = if is_weak { Witness::BlockingWrite(call.at, command.queue) } else { Witness::Wait };
                     self.order.learn(Event::Command(command.id), witness);
                 }

@@ -1,5 +1,6 @@
 //! Gathers findings, one for each cause.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use clscope_model::{CallId, Command, MemId, Model, Object, SiteId, text};
@@ -9,7 +10,7 @@ use crate::sighting::{Place, Sighting};
 use crate::{Certainty, Evidence, Finding, Occurrence, Rule, Severity, words};
 
 /// Pairs of sites can be far more than a trace has records, and each finding has its words.
-const MAX_FINDINGS_OF_RULE: usize = 2000;
+pub const MAX_FINDINGS_OF_RULE: usize = 2000;
 const SIGHTING_STEPS: usize = 16;
 
 #[derive(Clone, Default)]
@@ -55,12 +56,17 @@ pub struct Collector {
     counts: FxHashMap<Rule, (usize, u64)>,
     /// The roots of the objects on which commands race.
     raced: FxHashSet<MemId>,
+    /// What was skipped before this call could explain anything, so nothing is reported from it on.
+    pub blind_from: Option<CallId>,
+    /// A sentence on each limit that has kept a rule from looking.
+    pub omissions: BTreeSet<&'static str>,
     pub revision: u64,
 }
 
 impl Collector {
     pub fn add(&mut self, model: &Model, sighting: Sighting, describe: impl FnOnce() -> Wording) {
-        if sighting.is_before_window(model) {
+        let latest = sighting.other.map_or(sighting.trigger, |other| other.max(sighting.trigger));
+        if sighting.is_before_window(model) || self.blind_from.is_some_and(|call| latest >= call) {
             return;
         }
         let Sighting { rule, places: (a, b), stacks, trigger, certainty, count, mem, occurrence, stake_ns, .. } =
@@ -130,6 +136,10 @@ impl Collector {
                 collected.finding.occurrences.extend(occurrence.map(|occurrence| Occurrence { mem, ..occurrence }));
             }
         }
+    }
+
+    pub fn go_blind(&mut self, from: CallId) {
+        self.blind_from = Some(self.blind_from.map_or(from, |earlier| earlier.min(from)));
     }
 
     /// The first call that broke `rule`.

@@ -68,9 +68,16 @@ impl Evidence {
     /// "`blur` writes `out` here".
     pub fn kernel_line_label(&self, model: &Model) -> Option<String> {
         let (function, access) = (&model.functions[self.kernel?], self.access?);
-        let (verb, name) =
-            (access.verb().trim_end_matches(" some of"), function.parameter_name(access.argument?.into()));
+        let (verb, name) = (access.verb().trim_end_matches(" some of"), self.name_in_kernel(model)?);
         Some(format!("`{}` {verb} `{name}` here", function.name))
+    }
+
+    /// The parameter or the program-scope variable that the access goes through.
+    pub fn name_in_kernel(&self, model: &Model) -> Option<String> {
+        match self.access?.argument {
+            Some(index) => Some(model.functions[self.kernel?].parameter_name(index.into())),
+            None => model.mems[self.access?.target.mem()?].name.as_deref().map(str::to_owned),
+        }
     }
 
     /// The header's name, or else the program's, since its source need not have come from a file.

@@ -7,6 +7,7 @@
 mod activity;
 mod checker;
 mod collector;
+mod coverage;
 mod finding;
 mod history;
 mod order;
@@ -19,6 +20,7 @@ mod suppressions;
 mod words;
 
 pub use checker::Checker;
+pub use coverage::Coverage;
 pub use finding::{Certainty, Evidence, Finding, Occurrence, Severity};
 pub use postmortem::Postmortem;
 pub use rule::Rule;

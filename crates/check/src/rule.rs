@@ -43,6 +43,7 @@ rules! {
     UnwaitedTransfer "unwaited-transfer" Error,
     FreeWhileInUse "free-while-in-use" Error,
     UseAfterRelease "use-after-release" Error,
+    UseWithoutAcquire "use-without-acquire" Error,
     SharedKernelArgs "shared-kernel-args" Error,
     AliasedImageArgs "aliased-image-args" Error,
     KernelOutOfBounds "kernel-out-of-bounds" Error,

@@ -71,6 +71,8 @@ impl Sequencer {
                     | Action::EventCallback { .. }
                     | Action::MemDestructor(_)
                     | Action::FreeSvm(_)
+                    | Action::SvmFreeCallback { .. }
+                    | Action::Skipped(_)
                     | Action::Release { object: Object::Queue(_), .. }
             ) {
                 self.push(Step::Entered(Brief::of(call)));
@@ -99,7 +101,12 @@ impl Sequencer {
         }
         if matches!(
             call.action,
-            Action::Enqueue(_) | Action::Finish(_) | Action::Wait(_) | Action::Poll { .. } | Action::Create(_)
+            Action::Enqueue(_)
+                | Action::Finish(_)
+                | Action::Wait(_)
+                | Action::Poll { .. }
+                | Action::Create(_)
+                | Action::Skipped(_)
         ) {
             self.push(Step::Returned(Brief::of(call)));
         }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use clscope_model::Model;
+use clscope_model::{CallRef, Command, FunctionId, Model};
 use globset::{Glob, GlobBuilder, GlobMatcher};
 use serde::Deserialize;
 use toml::Spanned;
@@ -16,11 +16,12 @@ pub struct SuppressionError {
     pub message: String,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Suppressions {
     entries: Vec<Suppression>,
 }
 
+#[derive(Clone)]
 struct Suppression {
     line: usize,
     is_used: Cell<bool>,
@@ -74,6 +75,10 @@ impl Suppressions {
                 let message = "this entry would hide everything; give it a `rule`, `kernel`, `function` or `file`";
                 return Err(error(spanned.span().start, message.to_owned()));
             }
+            if let Some(file) = entry.file.as_ref().filter(|file| relative(file.get_ref()).is_empty()) {
+                let message = "this `file` names no file, and would match them all; give it a name or remove it";
+                return Err(error(file.span().start, message.to_owned()));
+            }
             Ok(Suppression {
                 line: line(spanned.span().start),
                 is_used: Cell::new(false),
@@ -89,32 +94,25 @@ impl Suppressions {
     pub fn hides(&self, model: &Model, finding: &Finding) -> bool {
         // Where the object was created is shown for its own sake, and is no part of the fault.
         let created = finding.mem.and_then(|mem| model.mems[mem].life.created).map(|call| call.id);
-        let sites = || {
-            finding
-                .sites
-                .iter()
-                .enumerate()
-                .filter(|(index, site)| *index < 2 || Some(site.call.id) != created)
-                .map(|(_, site)| site)
-        };
-        let frames =
-            || sites().filter_map(|site| site.call.stack).flat_map(|stack| model.sites.stack(stack)).map(|site| site.0);
-        let own_frames = || sites().filter_map(|site| site.call.site).map(|site| model.sites.site(site).0);
-        let kernels = || sites().filter_map(|site| site.kernel).map(|function| model.functions[function].name.as_str());
-        // A C++ function may be named with or without its parameters.
-        let functions = || {
-            frames()
-                .filter_map(|frame| frame.function.as_deref())
-                .flat_map(|name| [name, name.split('(').next().unwrap_or(name)])
-        };
-        let files = || own_frames().map(|frame| frame.file.as_ref().unwrap_or(&frame.module).replace('\\', "/"));
+        let sites =
+            finding.sites.iter().enumerate().filter(|(index, site)| *index < 2 || Some(site.call.id) != created);
+        let (calls, kernels): (Vec<_>, Vec<_>) = sites.map(|(_, site)| (site.call, site.kernel)).unzip();
         let matching = self.entries.iter().filter(|entry| {
             entry.rule.is_none_or(|rule| rule == finding.rule)
-                && entry.kernel.as_ref().is_none_or(|glob| kernels().any(|name| glob.is_match(name)))
-                && entry.function.as_ref().is_none_or(|glob| functions().any(|name| glob.is_match(name)))
-                && entry.file.as_ref().is_none_or(|glob| files().any(|path| glob.is_match(path)))
+                && entry.fields_matching(model, &calls, &kernels).iter().all(|&matches| matches != Some(false))
         });
         matching.inspect(|entry| entry.is_used.set(true)).count() > 0
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// Whether any field of an entry matches a command, so that it can be the reason why a finding is hidden.
+    pub(crate) fn names(&self, model: &Model, command: &Command) -> bool {
+        let calls: Vec<_> = [command.call].into_iter().chain(command.recorded_by.as_deref().copied()).collect();
+        let kernels = [command.launch().map(|launch| launch.function)];
+        self.entries.iter().any(|entry| entry.fields_matching(model, &calls, &kernels).contains(&Some(true)))
     }
 
     /// The lines of the entries that have hidden nothing.
@@ -123,9 +121,31 @@ impl Suppressions {
     }
 }
 
+impl Suppression {
+    /// For each of its globs that it has, whether that matches one of the calls or kernels.
+    fn fields_matching(&self, model: &Model, calls: &[CallRef], kernels: &[Option<FunctionId>]) -> [Option<bool>; 3] {
+        let mut kernels = kernels.iter().flatten().map(|&function| model.functions[function].name.as_str());
+        let frames = calls.iter().filter_map(|call| call.stack).flat_map(|stack| model.sites.stack(stack));
+        // A C++ function may be named with or without its parameters.
+        let mut functions = frames
+            .filter_map(|site| site.0.function.as_deref())
+            .flat_map(|name| [name, name.split('(').next().unwrap_or(name)]);
+        let own_frames = calls.iter().filter_map(|call| call.site).map(|site| model.sites.site(site).0);
+        let mut files = own_frames.map(|frame| frame.file.as_ref().unwrap_or(&frame.module).replace('\\', "/"));
+        [
+            self.kernel.as_ref().map(|glob| kernels.any(|name| glob.is_match(name))),
+            self.function.as_ref().map(|glob| functions.any(|name| glob.is_match(name))),
+            self.file.as_ref().map(|glob| files.any(|path| glob.is_match(path))),
+        ]
+    }
+}
+
+fn relative(pattern: &str) -> String {
+    pattern.replace('\\', "/").trim_start_matches("./").to_owned()
+}
+
 /// A relative pattern matches the end of a path, so that one file serves every checkout.
 fn path_glob(pattern: &str) -> Result<Glob, globset::Error> {
-    let pattern = pattern.replace('\\', "/");
-    let anywhere = if pattern.starts_with('/') { "" } else { "**/" };
-    GlobBuilder::new(&format!("{anywhere}{}", pattern.trim_start_matches("./"))).literal_separator(true).build()
+    let anywhere = if pattern.starts_with(['/', '\\']) { "" } else { "**/" };
+    GlobBuilder::new(&format!("{anywhere}{}", relative(pattern))).literal_separator(true).build()
 }

@@ -89,6 +89,10 @@ pub fn assumption(model: &Model, Side { command, access }: &Side, other: &Access
     Some(format!("this assumes that {name} {verb} those bytes through argument `{parameter}`; {reason}"))
 }
 
+pub fn unseen_setter(function: &str) -> String {
+    format!("this assumes that {function}, which is not recorded, did not change the kernel's arguments")
+}
+
 /// "X can read B before Y has finished writing it", as the two accesses have it.
 pub fn collision(model: &Model, earlier: &Side, later: &Side) -> String {
     let (first, second) = (name(model, &earlier.command), name(model, &later.command));

@@ -110,7 +110,20 @@ pub struct RecordFlags {
     #[arg(long, value_name = "SECONDS", default_value_t = LINGER_S)]
     pub linger: u64,
     #[command(flatten)]
+    pub code: CodeFlags,
+    #[command(flatten)]
     pub window: WindowFlags,
+}
+
+// What keeps a cache of program binaries from hiding the kernels' code.
+#[derive(Args, Clone, Copy, Default)]
+pub struct CodeFlags {
+    /// Refuse program binaries whose code clscope does not know, so that the program builds them from source again
+    #[arg(long)]
+    pub rebuild: bool,
+    /// Leave on the kernel caches of pyopencl, OpenCV and others, which `check`, `confirm` and --rebuild turn off
+    #[arg(long)]
+    pub keep_caches: bool,
 }
 
 impl RecordFlags {
@@ -122,6 +135,7 @@ impl RecordFlags {
             check_host: false,
             serialize: false,
             linger: LINGER_S,
+            code: CodeFlags::default(),
             window: WindowFlags::default(),
         }
     }
@@ -149,7 +163,7 @@ pub struct ViewArgs {
 #[derive(Args)]
 pub struct CheckArgs {
     /// Traces or spools, which are read as one; - is the standard input
-    #[arg(value_name = "TRACE", required_unless_present = "command_line", conflicts_with_all = ["command_line", "output", "timing", "no_timing", "check_host", "serialize", "linger", "WindowFlags"])]
+    #[arg(value_name = "TRACE", required_unless_present = "command_line", conflicts_with_all = ["command_line", "output", "timing", "no_timing", "check_host", "serialize", "linger", "CodeFlags", "WindowFlags"])]
     pub traces: Vec<PathBuf>,
     #[arg(long, value_enum, default_value_t = CheckFormat::Text)]
     pub format: CheckFormat,
@@ -176,6 +190,8 @@ pub struct ConfirmArgs {
     /// A TOML file of findings to leave out
     #[arg(long, value_name = "FILE")]
     pub suppress: Option<PathBuf>,
+    #[command(flatten)]
+    pub code: CodeFlags,
     /// The program and its arguments; its standard output goes to the standard error
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = ValueHint::CommandWithArguments)]
     pub command_line: Vec<OsString>,
@@ -301,8 +317,10 @@ pub enum Timing {
 pub enum Deny {
     /// Exit with 1 for a warning
     Warnings,
-    /// Exit with 2 if only a part of the run could be checked, or if no OpenCL call was seen
+    /// Exit with 2 if anything was skipped or dropped, if there was no command, or if the program died
     Incomplete,
+    /// Exit with 2 if the code of any launch is unknown
+    Unchecked,
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {

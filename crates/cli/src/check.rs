@@ -4,11 +4,12 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clscope_capture::{Error, Output, Source};
-use clscope_check::{Checker, Rule, Severity, Suppressions};
-use clscope_model::{Observer, Summary};
-use clscope_report::{Verdict, json, sarif, text};
+use clscope_check::{Checker, Coverage, Rule, Severity, Suppressions};
+use clscope_model::Observer;
+use clscope_model::text::counted;
+use clscope_report::{Verdict, describe_outcome, json, sarif, text};
 use clscope_trace::Outcome;
 use clscope_trace::file::OpenError;
 
@@ -16,9 +17,6 @@ use crate::args::{CheckArgs, CheckFormat, Deny};
 use crate::inspect::{fold, note_window, warn};
 use crate::record::Job;
 use crate::{executable, print, say};
-
-const NO_CALLS: &str = "the program made no OpenCL call that clscope could see";
-const NO_CALLS_IN_WINDOW: &str = "no OpenCL call began in the window";
 
 pub fn check(args: &CheckArgs) -> Result<i32> {
     let suppressions = args.suppress.as_deref().map(read_suppressions).transpose()?.unwrap_or_default();
@@ -28,13 +26,13 @@ pub fn check(args: &CheckArgs) -> Result<i32> {
     } else {
         let is_stream = args.flags.output.as_deref().is_some_and(Output::is_stream);
         ensure!(!is_stream, "`check` reads the trace back, so -o must name an ordinary file");
-        let job = Job::temporary(&args.flags, args.command_line.clone())?;
+        let job = Job::temporary(&args.flags, args.command_line.clone())?.for_verdict();
         let outcome = job.start(true, None)?.complete()?;
         has_failed = outcome != Outcome::Exited(0);
         note_failure(outcome);
         Source::open(&run.insert(job).output)?
     };
-    let (verdict, summary) = judge(source, &suppressions);
+    let verdict = judge(source, &suppressions);
     report(&verdict, args.format)?;
     run.inspect(|job| job.explain_silence(&verdict.model));
     if let Some(path) = &args.suppress {
@@ -46,17 +44,22 @@ pub fn check(args: &CheckArgs) -> Result<i32> {
     if has_failed || verdict.count(Severity::Error) + denied > 0 {
         return Ok(1);
     }
-    let is_whole = verdict.model.is_complete() && summary.api_calls > 0;
-    ensure!(is_whole || !args.deny.contains(&Deny::Incomplete), "the check is incomplete, and --deny forbids that");
+    if args.deny.contains(&Deny::Incomplete) && !verdict.is_whole() {
+        let reason = verdict.model.gaps().into_iter().chain(verdict.coverage.omissions.iter().cloned()).next();
+        bail!("the check is incomplete, and --deny forbids that: {}", reason.unwrap_or_else(|| verdict.outcome()));
+    }
+    let Coverage { launches, launches_with_code, .. } = verdict.coverage;
+    ensure!(
+        launches == launches_with_code || !args.deny.contains(&Deny::Unchecked),
+        "the code of {} is unknown, and --deny forbids that",
+        counted(launches - launches_with_code, "launch")
+    );
     Ok(0)
 }
 
 pub fn note_failure(outcome: Outcome) {
-    match outcome {
-        Outcome::Exited(0) | Outcome::Unknown => {}
-        Outcome::Exited(status) => say(format_args!("the program failed, with exit status {status}")),
-        Outcome::Signalled(signal) => say(format_args!("the program was ended by signal {signal}")),
-        Outcome::Crashed(code) => say(format_args!("the program crashed with exception {code:#X}")),
+    if !matches!(outcome, Outcome::Exited(0) | Outcome::Unknown) {
+        say(describe_outcome(outcome));
     }
 }
 
@@ -76,7 +79,7 @@ pub fn read_suppressions(path: &Path) -> Result<Suppressions> {
     Suppressions::parse(&text).with_context(|| path.display().to_string())
 }
 
-pub fn judge(source: Source, suppressions: &Suppressions) -> (Verdict, Summary) {
+pub fn judge(source: Source, suppressions: &Suppressions) -> Verdict {
     judge_beside(source, suppressions, &mut (), |()| false)
 }
 
@@ -86,17 +89,10 @@ pub fn judge_beside<O: Observer>(
     suppressions: &Suppressions,
     other: &mut O,
     is_enough: impl Fn(&O) -> bool,
-) -> (Verdict, Summary) {
-    let (mut checker, mut summary) = (Checker::default(), Summary::default());
-    let model = fold(source, &mut (&mut (&mut checker, &mut summary), other), |(_, other)| is_enough(other));
-    checker.finish(&model);
-    let (hidden, findings): (Vec<_>, _) =
-        checker.findings(&model).into_iter().partition(|finding| suppressions.hides(&model, finding));
-    let mut caveats = [model.caveats(), checker.caveats(&model)].concat();
-    let no_calls = if model.window.is_some() { NO_CALLS_IN_WINDOW } else { NO_CALLS };
-    caveats.extend((summary.api_calls == 0 && model.is_complete()).then(|| no_calls.to_owned()));
-    let postmortem = checker.postmortem(&model);
-    (Verdict { model, findings, suppressed: hidden.len(), caveats, postmortem }, summary)
+) -> Verdict {
+    let mut checker = Checker::new(suppressions);
+    let model = fold(source, &mut (&mut checker, other), |(_, other)| is_enough(other));
+    Verdict::new(model, checker, suppressions)
 }
 
 pub fn report(verdict: &Verdict, format: CheckFormat) -> Result<()> {

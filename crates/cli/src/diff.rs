@@ -16,7 +16,7 @@ pub fn diff(args: &DiffArgs) -> Result<i32> {
     let suppressions = args.suppress.as_deref().map(read_suppressions).transpose()?.unwrap_or_default();
     let read = |path: &Path, source| {
         let mut profile = Profile::default();
-        let (verdict, _) = judge_beside(source, &suppressions, &mut profile, |_| false);
+        let verdict = judge_beside(source, &suppressions, &mut profile, |_| false);
         Run::new(&path.to_string_lossy(), verdict, profile)
     };
     let (old, new) = (Source::open(&args.old)?, Source::open(&args.new)?);

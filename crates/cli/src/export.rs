@@ -47,6 +47,6 @@ fn write(source: Source, format: ExportFormat, out: &mut dyn Write) -> io::Resul
 
 fn draw(source: Source, canvas: impl Canvas) -> io::Result<()> {
     let mut export = Export::new(Drawing::new(canvas));
-    let (verdict, _) = judge_beside(source, &Suppressions::default(), &mut export, Export::has_failed);
+    let verdict = judge_beside(source, &Suppressions::default(), &mut export, Export::has_failed);
     export.finish(&verdict.model, &verdict.findings).inspect(|()| warn(&verdict.caveats))
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use clscope_capture::{Output, Recording, Settings, Source, Window, write_shim};
+use clscope_capture::{Caches, Output, Recording, Settings, Source, Window, write_shim};
 use clscope_check::Suppressions;
 use clscope_model::Model;
 use clscope_model::text::counted;
@@ -16,7 +16,7 @@ use clscope_trace::spool::{self, Plan};
 use crossbeam_channel::Sender;
 use tempfile::TempDir;
 
-use crate::args::{RecordArgs, RecordFlags, Timing};
+use crate::args::{CodeFlags, RecordArgs, RecordFlags, Timing};
 use crate::check::judge;
 use crate::inspect::{note_window, warn};
 use crate::saving::is_recording;
@@ -33,6 +33,9 @@ pub struct Job {
     pub command_line: Vec<OsString>,
     pub output: PathBuf,
     pub plan: Plan,
+    caches: Caches,
+    /// Whether the user has asked for the caches to be left on.
+    keeps_caches: bool,
     window: Window,
     linger: Duration,
     /// Holds a trace that nobody asked to keep.
@@ -42,7 +45,8 @@ pub struct Job {
 impl Job {
     /// With no `-o`, the trace gets a new name in the working directory.
     pub fn kept(flags: &RecordFlags, command_line: Vec<OsString>) -> Self {
-        let &RecordFlags { timing, no_timing, check_host, serialize, .. } = flags;
+        let &RecordFlags { timing, no_timing, check_host, serialize, code: CodeFlags { rebuild, keep_caches }, .. } =
+            flags;
         let timing = match if no_timing { Timing::Off } else { timing } {
             Timing::All => spool::Timing::All,
             Timing::Sampled => spool::Timing::Sampled,
@@ -52,7 +56,9 @@ impl Job {
         Self {
             command_line,
             output,
-            plan: Plan { timing, check_host, serialize, holds: None },
+            plan: Plan { timing, check_host, serialize, rebuild, holds: None },
+            caches: if rebuild { Caches::OffUnlessRefilled } else { Caches::Kept },
+            keeps_caches: keep_caches,
             window: flags.window.window(),
             linger: Duration::from_secs(flags.linger),
             temporary: None,
@@ -68,6 +74,11 @@ impl Job {
             job.temporary = Some(folder);
         }
         Ok(job)
+    }
+
+    /// A run whose findings are the point goes without the caches that would hide its kernels' code.
+    pub fn for_verdict(self) -> Self {
+        Self { caches: Caches::Off, ..self }
     }
 
     pub fn start(&self, stdout_to_stderr: bool, live: Option<Sender<Result<Block, Damage>>>) -> Result<Recording> {
@@ -87,6 +98,7 @@ impl Job {
             command_line,
             output,
             plan: self.plan.clone(),
+            caches: if self.keeps_caches { Caches::Kept } else { self.caches },
             window: self.window,
             linger: self.linger,
             stdout_to_stderr,
@@ -120,13 +132,13 @@ impl Job {
         if source.bytes > Some(MAX_SUMMARISED_BYTES) {
             return say(format_args!("wrote {path}; `clscope check {path}` reports its findings"));
         }
-        let (verdict, summary) = judge(source, &Suppressions::default());
+        let verdict = judge(source, &Suppressions::default());
         warn(&verdict.caveats);
         note_window(&verdict.model);
         self.explain_silence(&verdict.model);
         let has_more = !verdict.findings.is_empty() || verdict.postmortem.is_some();
         let next = if has_more { format!("; see `clscope check {path}`") } else { String::new() };
-        say(format_args!("wrote {path}: {}, {}{next}", counted(summary.commands, "command"), verdict.tally()));
+        say(format_args!("wrote {path}: {}, {}{next}", counted(verdict.coverage.commands, "command"), verdict.tally()));
     }
 }
 

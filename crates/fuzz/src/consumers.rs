@@ -4,7 +4,7 @@ use std::io::{self, Cursor};
 use std::path::Path;
 
 use clscope_capture::Source;
-use clscope_check::Checker;
+use clscope_check::{Checker, Suppressions};
 use clscope_model::timeline::Timeline;
 use clscope_model::{Model, Observer, Summary};
 use clscope_report::diff::{Diff, Profile, Run};
@@ -59,17 +59,15 @@ fn check_and_export(source: Source) -> (Verdict, Profile) {
     let mut csv = Export::new(Csv::new(&mut csv_file).unwrap());
     let exports = &mut (&mut chrome, &mut (&mut perfetto, &mut csv));
     let model = fold(source, &mut (&mut (&mut checker, &mut profile), exports));
-    checker.finish(&model);
-    let (findings, postmortem) = (checker.findings(&model), checker.postmortem(&model));
-    chrome.finish(&model, &findings).unwrap();
-    perfetto.finish(&model, &findings).unwrap();
-    csv.finish(&model, &[]).unwrap();
+    let verdict = Verdict::new(model, checker, &Suppressions::default());
+    let Verdict { model, findings, caveats, .. } = &verdict;
+    chrome.finish(model, findings).unwrap();
+    perfetto.finish(model, findings).unwrap();
+    csv.finish(model, &[]).unwrap();
     assert_json(&chrome_file);
     assert_safe(&csv_file);
 
-    let caveats = [model.caveats(), checker.caveats(&model), model.window_note().into_iter().collect()].concat();
-    assert_safe(caveats.concat().as_bytes());
-    let verdict = Verdict { model, findings, suppressed: 0, caveats, postmortem };
+    assert_safe((caveats.concat() + &model.window_note().unwrap_or_default()).as_bytes());
     assert_json(&written(|out| json::write(out, &verdict)));
     assert_json(&written(|out| sarif::write(out, &verdict, Path::new("/src"))));
     let coloured = written(|out| text::write(out, &verdict, Path::new("/src")));

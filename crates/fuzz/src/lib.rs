@@ -20,4 +20,4 @@ pub mod window;
 pub use consumers::{read_in_every_way, without_colours};
 pub use records::{Arg, Item, Trace};
 pub use round::Round;
-pub use seeds::{fixture, fixture_folder, fixture_names};
+pub use seeds::{fixture, fixture_file, fixture_names};

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use clscope_trace::api::Role;
 use clscope_trace::{Api, Body, Handle, RESULT_SLOT, WEIGHT_SLOT};
 use fastrand::Rng;
 
@@ -156,7 +155,7 @@ fn change(rng: &mut Rng, item: &mut Item) {
             }
         }
         (0, Item::Enter { api, .. }) => {
-            let role = Api::from_number(*api).map_or(Role::Callback, Api::role);
+            let role = Api::from_number(*api).role();
             let alike: Vec<_> = Api::ALL.iter().filter(|other| other.role() == role).collect();
             *api = if rng.bool() { *pick(rng, &alike) as u16 } else { rng.u16(..=Api::ALL.len() as u16) };
         }

@@ -1,6 +1,6 @@
 //! The real traces that rounds start from.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -9,18 +9,25 @@ use clscope_trace::Body;
 
 use crate::{Item, Trace};
 
-pub fn fixture_folder() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../cli/tests/traces/format-1")
+/// The fixtures of every version of the format, by name.
+fn fixture_paths() -> BTreeMap<String, PathBuf> {
+    let list = |folder: PathBuf| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let name = |path: &Path| Some(path.file_name()?.to_str()?.strip_suffix(".clscope")?.to_owned());
+    let paths = list(Path::new(env!("CARGO_MANIFEST_DIR")).join("../cli/tests/traces")).flat_map(list);
+    paths.filter_map(|path| Some((name(&path)?, path))).collect()
 }
 
 pub fn fixture_names() -> Vec<String> {
-    let names = fs::read_dir(fixture_folder()).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    let names: BTreeSet<_> = names.filter_map(|name| Some(name.strip_suffix(".clscope")?.to_owned())).collect();
-    names.into_iter().collect()
+    fixture_paths().into_keys().collect()
+}
+
+/// The file as it was saved.
+pub fn fixture_file(name: &str) -> Vec<u8> {
+    fs::read(&fixture_paths()[name]).unwrap()
 }
 
 pub fn fixture(name: &str) -> Trace {
-    Trace::read(&fs::read(fixture_folder().join(name).with_extension("clscope")).unwrap())
+    Trace::read(&fixture_file(name))
 }
 
 /// Each process of each fixture by itself, since in a small trace one change meets another.

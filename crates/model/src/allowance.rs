@@ -134,10 +134,7 @@ impl Model {
     /// The first bytes that both regions hold, for as long as the analysis goes on.
     #[inline]
     pub fn first_shared(&self, one: &Region, other: &Region) -> Option<Range<u64>> {
-        let mut steps = 0;
-        let shared = self.is_analysing().then(|| one.first_shared_counting(other, &mut steps))?;
-        self.analyse(2 * steps);
-        shared
+        one.first_shared_while(other, || self.analyse(2))
     }
 
     /// As [`Model::keep`], for memory that is needed only for the record in hand.
@@ -188,6 +185,8 @@ pub(crate) fn kept_bytes(body: &Body<'_>) -> usize {
         Body::Header(header) => header.path.len() + header.text.len(),
         Body::Build(build) => build.devices.iter().map(|build| size_of_val(build) + build.log.len()).sum(),
         Body::Device(device) => PROCESS_BYTES / 2 + device.extensions.len(),
+        // What it holds is kept once as it came and once as code.
+        Body::Envelope(envelope) => 2 * envelope.payload.len(),
         Body::PartEnded { .. } => PROCESS_BYTES,
         _ => 0,
     };

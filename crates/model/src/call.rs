@@ -83,6 +83,15 @@ pub enum Action {
     },
     /// The runtime has waited for the commands that used it: its destructor callback, or a blocking free.
     MemDestructor(MemId),
+    /// The callback of a `clEnqueueSVMFree` begins. A trace of format 1 has 0 for the pointer.
+    SvmFreeCallback {
+        queue: QueueId,
+        first_pointer: u64,
+    },
+    /// The shim has refused its binaries, so that the program builds from source.
+    RefusedBinary,
+    /// Its entry point is not known, so it may have done anything to the objects that it names.
+    Skipped(Vec<Object>),
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -39,6 +39,10 @@ pub enum Operation {
     Barrier,
     Migrate,
     FreeSvm,
+    /// A `clEnqueueSVMFree` that only calls the program, which may free the memory or keep it.
+    FreeByCallback {
+        first_pointer: u64,
+    },
     /// Takes objects over from another API, or hands them back.
     Share {
         is_acquire: bool,
@@ -54,6 +58,8 @@ pub enum Operation {
 #[derive(Clone, Debug)]
 pub struct Replay {
     pub buffer: CommandBufferId,
+    /// The queues that it is on besides the command's own.
+    pub other_queues: Vec<QueueId>,
     pub recorded: Arc<Vec<Recorded>>,
     /// Each of `recorded` as a command, with the id and the call of the whole.
     pub parts: Vec<Arc<Command>>,
@@ -94,7 +100,7 @@ pub enum Argument {
     /// A null buffer or pointer.
     Null,
     Mem(MemId),
-    /// An SVM pointer, with its allocation unless it points at ordinary host memory.
+    /// An SVM pointer or a device address, with its object unless it points at ordinary host memory.
     Pointer(u64, Option<MemId>),
     Local {
         bytes: u64,
@@ -136,6 +142,8 @@ pub struct Access {
     pub assurance: Assurance,
     /// No range is known, so the region is the whole object.
     pub is_whole: bool,
+    /// Only atomic operations make it.
+    pub is_atomic: bool,
     /// The kernel argument through which it is made.
     pub argument: Option<u16>,
     /// For [`Function::line`]. `None` where no code is known to make it.
@@ -144,7 +152,16 @@ pub struct Access {
 
 impl Access {
     pub fn exact(target: Target, region: Region, mode: Mode) -> Self {
-        Self { target, region, mode, assurance: Assurance::Every, is_whole: false, argument: None, line: None }
+        Self {
+            target,
+            region,
+            mode,
+            assurance: Assurance::Every,
+            is_whole: false,
+            is_atomic: false,
+            argument: None,
+            line: None,
+        }
     }
 
     /// Whether the two surely touch the same byte, given that their regions share one.
@@ -223,6 +240,13 @@ impl Command {
     /// The commands of the command buffer that it runs.
     pub fn parts(&self) -> Option<&[Arc<Self>]> {
         if let Operation::Replay(replay) = &self.operation { Some(&replay.parts) } else { None }
+    }
+
+    /// Its queue, and the others of a command buffer that runs on several.
+    #[inline]
+    pub fn queues(&self) -> impl Iterator<Item = QueueId> {
+        let others = if let Operation::Replay(replay) = &self.operation { &replay.other_queues[..] } else { &[] };
+        std::iter::once(self.queue).chain(others.iter().copied())
     }
 
     pub fn mapping(&self) -> Option<&Mapping> {
@@ -304,6 +328,16 @@ pub fn command_type_name(api: Api) -> &'static str {
         clEnqueueReleaseEGLObjectsKHR => "RELEASE_EGL_OBJECTS_KHR",
         clEnqueueAcquireExternalMemObjectsKHR => "ACQUIRE_EXTERNAL_MEM_OBJECTS_KHR",
         clEnqueueReleaseExternalMemObjectsKHR => "RELEASE_EXTERNAL_MEM_OBJECTS_KHR",
+        clEnqueueAcquireD3D10ObjectsKHR => "ACQUIRE_D3D10_OBJECTS_KHR",
+        clEnqueueReleaseD3D10ObjectsKHR => "RELEASE_D3D10_OBJECTS_KHR",
+        clEnqueueAcquireD3D11ObjectsKHR => "ACQUIRE_D3D11_OBJECTS_KHR",
+        clEnqueueReleaseD3D11ObjectsKHR => "RELEASE_D3D11_OBJECTS_KHR",
+        clEnqueueAcquireDX9MediaSurfacesKHR => "ACQUIRE_DX9_MEDIA_SURFACES_KHR",
+        clEnqueueReleaseDX9MediaSurfacesKHR => "RELEASE_DX9_MEDIA_SURFACES_KHR",
+        clEnqueueAcquireDX9ObjectsINTEL => "ACQUIRE_DX9_OBJECTS_INTEL",
+        clEnqueueReleaseDX9ObjectsINTEL => "RELEASE_DX9_OBJECTS_INTEL",
+        clEnqueueAcquireVA_APIMediaSurfacesINTEL => "ACQUIRE_VA_API_MEDIA_SURFACES_INTEL",
+        clEnqueueReleaseVA_APIMediaSurfacesINTEL => "RELEASE_VA_API_MEDIA_SURFACES_INTEL",
         clEnqueueMemFillINTEL | clEnqueueMemsetINTEL => "MEMFILL_INTEL",
         clEnqueueMemcpyINTEL => "MEMCPY_INTEL",
         clEnqueueMigrateMemINTEL => "MIGRATEMEM_INTEL",

@@ -9,8 +9,8 @@ use crate::{Mode, ProgramId, text};
 /// A launch shows the names of all its parameters.
 pub(crate) const MAX_PARAMETER_NAME_BYTES: usize = 256;
 
-const NO_CODE: &str = "the trace lacks the kernel's code, as when its program is made from a binary or comes from a \
-                       cache (PYOPENCL_NO_CACHE=1 turns off pyopencl's)";
+const NO_CODE: &str = "the trace lacks the kernel's code, as when its program comes from a cache of binaries; \
+                       recording with --rebuild mends that";
 
 pub struct Function {
     pub name: String,

@@ -19,6 +19,7 @@ mod objects;
 mod ranges;
 mod sample;
 mod sites;
+mod skipped;
 mod summary;
 pub mod text;
 pub mod timeline;
@@ -40,6 +41,7 @@ pub use note::{HostChange, Note, Owner};
 pub use objects::*;
 pub use sample::Sample;
 pub use sites::{Site, Sites};
+pub use skipped::Skipped;
 pub use summary::{KernelTotals, Summary};
 pub use window::Window;
 

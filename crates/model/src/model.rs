@@ -71,7 +71,10 @@ pub struct Model {
     /// Why the rest of the trace could not be read.
     pub damage: Option<String>,
     /// Where several traces are read as one: the names of those that end early, with the reasons.
-    pub(crate) short_parts: Vec<(String, String)>,
+    pub short_parts: Vec<(String, String)>,
+    /// The names of all those traces.
+    pub parts: Vec<String>,
+    pub skipped: Skipped,
     /// `None` for a whole run.
     pub window: Option<Window>,
     pub processes: Table<ProcessId, Process>,
@@ -99,6 +102,7 @@ impl Model {
             gaps.push("the trace is cut off".to_owned());
         }
         gaps.extend(self.short_parts.iter().map(|(name, reason)| format!("{name}: {reason}")));
+        gaps.extend(self.skipped.unknown_parts());
         for (_, process) in self.processes.iter() {
             if let Some(reason) = &process.lost {
                 gaps.push(format!("recording stopped early in {} (pid {}): {reason}", process.name(), process.pid));
@@ -191,6 +195,7 @@ impl Model {
             Object::Device(id) => format!("device {id}"),
             Object::Context(id) => format!("context {id}"),
             Object::Queue(id) => format!("queue {id}"),
+            Object::Mem(id) if let Some(name) = &self.mems[id].name => format!("{} `{name}`", self.mems[id].noun()),
             Object::Mem(id) => format!("{} #{id}", self.mems[id].noun()),
             Object::Sampler(id) => format!("sampler {id}"),
             Object::Semaphore(id) => format!("semaphore {id}"),

@@ -5,14 +5,21 @@ use std::sync::Arc;
 
 use clscope_trace::{Cause, Tag};
 
-use crate::{CallRef, Command, CommandId, MemId};
+use crate::{CallId, CallRef, Command, CommandId, MemId};
 
 #[derive(Clone, Debug)]
 pub enum Note {
+    /// A record was skipped without which the calls from this one on can be misunderstood.
+    Unreadable(CallId),
     Changed(Box<HostChange>),
     Tagged(CommandId, Tag),
-    ReadBack { tag: Tag, fingerprint: u64 },
-    Held { was_overtaken: bool },
+    ReadBack {
+        tag: Tag,
+        fingerprint: u64,
+    },
+    Held {
+        was_overtaken: bool,
+    },
 }
 
 /// Memory changed, and no command of the program's can have changed it.

@@ -35,6 +35,10 @@ pub struct Process {
     pub part: Option<String>,
     /// Extension functions through which it can make objects or commands that are not recorded.
     pub unseen_functions: Vec<String>,
+    /// It has called entry points that this version of clscope does not know.
+    pub has_skipped_calls: bool,
+    /// One of those has made an object that the model lacks.
+    pub has_skipped_objects: bool,
 }
 
 impl Process {
@@ -44,11 +48,32 @@ impl Process {
 
     /// An unrecorded function through which it can order commands.
     pub fn unseen_enqueue(&self) -> Option<&str> {
-        self.unseen_functions.iter().map(String::as_str).find(|name| name.starts_with("clEnqueue"))
+        self.unseen_function("clEnqueue")
+    }
+
+    /// An unrecorded function through which it can change a kernel's arguments.
+    pub fn unseen_setter(&self) -> Option<&str> {
+        self.unseen_function("clSetKernel")
+    }
+
+    fn unseen_function(&self, prefix: &str) -> Option<&str> {
+        self.unseen_functions.iter().map(String::as_str).find(|name| name.starts_with(prefix))
+    }
+
+    /// Whether an unrecorded function can have made an object of this sort, perhaps at a released one's address.
+    pub fn may_make_unseen(&self, object: Object) -> bool {
+        self.unseen_functions.iter().any(|name| match object {
+            _ if name.starts_with("clCreateProgram") => matches!(object, Object::Program(_)),
+            _ if name.starts_with("clEnqueue") => matches!(object, Object::Event(_)),
+            _ if name.starts_with("clImport") || name.starts_with("clSVM") => matches!(object, Object::Mem(_)),
+            _ => name.starts_with("clCreate"),
+        })
     }
 
     pub fn may_write_unseen(&self) -> bool {
-        self.unseen_functions.iter().any(|name| !name.starts_with("clCreate"))
+        let only_makes =
+            |name: &String| ["clCreate", "clImport", "clSVM"].iter().any(|prefix| name.starts_with(prefix));
+        self.has_skipped_calls || !self.unseen_functions.iter().all(only_makes)
     }
 
     pub(crate) fn note_unseen(&mut self, function: &str) {
@@ -79,6 +104,8 @@ pub struct Lifetime {
     pub references: u32,
     /// The last object whose query handed it out. While that lives, so does this, and the program needs no reference.
     pub lender: Option<Object>,
+    /// A skipped call has named it, and may have retained or released it.
+    pub is_uncounted: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -107,6 +134,11 @@ impl Queue {
     pub fn is_in_order(&self) -> bool {
         self.properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0
     }
+
+    /// Whether an enqueue runs its command before it returns, as with cl_intel_exec_by_local_thread.
+    pub fn is_synchronous(&self) -> bool {
+        self.properties & CL_QUEUE_THREAD_LOCAL_EXEC_ENABLE_INTEL != 0
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -120,21 +152,28 @@ pub enum MemKind {
     Pipe,
     /// Intel's USM too.
     Svm,
+    /// A program-scope or `static` variable, of one program on one device.
+    Variable,
 }
 
 #[derive(Clone, Debug)]
 pub struct Mem {
     pub process: ProcessId,
     pub kind: MemKind,
+    pub name: Option<Box<str>>,
     pub flags: u64,
     pub size_bytes: u64,
     /// The host memory that it was made from, or an SVM allocation's address, or 0.
     pub host_ptr: u64,
+    /// For an image: the row pitch and the slice pitch of that host memory. 0 is packed.
+    pub host_pitches: [u64; 2],
     /// The object that owns the storage: itself, or what it is a view of. Regions count from the root's first byte.
     pub root: MemId,
     pub offset_bytes: u64,
     /// Another API, such as OpenGL, writes it too.
     pub external: bool,
+    /// Commands may use it only between an acquire and a release.
+    pub needs_acquire: bool,
     pub life: Lifetime,
 }
 
@@ -146,8 +185,7 @@ impl Mem {
 
     /// The host memory that a `CL_MEM_USE_HOST_PTR` object stands for.
     pub fn host_range(&self) -> Option<Range<u64>> {
-        (self.flags & CL_MEM_USE_HOST_PTR != 0 && self.host_ptr != 0)
-            .then(|| self.host_ptr..self.host_ptr.saturating_add(self.size_bytes))
+        (self.flags & CL_MEM_USE_HOST_PTR != 0 && self.host_ptr != 0).then(|| self.host_region().span())
     }
 
     pub fn is_fine_grained(&self) -> bool {
@@ -162,6 +200,7 @@ impl Mem {
             MemKind::Pipe => "pipe",
             MemKind::Svm if self.life.created.is_some_and(|call| call.api != Api::clSVMAlloc) => "USM allocation",
             MemKind::Svm => "SVM allocation",
+            MemKind::Variable => "program-scope variable",
         }
     }
 }
@@ -188,6 +227,8 @@ pub struct Program {
     pub code: Vec<clscope_access::Code>,
     /// A hash of all that decides the code. A program made from a binary has that of the binary's origin, if known.
     pub fingerprint: u64,
+    /// It was made from a binary whose code is not known, or linked with such a program.
+    pub has_unknown_binary: bool,
     pub options: String,
     pub builds: Vec<DeviceBuild>,
     pub life: Lifetime,
@@ -211,8 +252,8 @@ pub struct Kernel {
     pub program: Option<ProgramId>,
     /// As last set.
     pub arguments: Vec<Argument>,
-    /// The allocations named by `clSetKernelExecInfo`.
-    pub indirect: Vec<MemId>,
+    /// The allocations named by `clSetKernelExecInfo`, each with the `param_name` of its list.
+    pub indirect: Vec<(u32, MemId)>,
     /// The arguments that are samplers, by index.
     pub samplers: Vec<(usize, SamplerId)>,
     pub life: Lifetime,

@@ -53,7 +53,7 @@ pub fn marked(figure: String, is_estimate: bool) -> String {
 pub fn counted(count: u64, noun: &str) -> String {
     let ending = match count {
         1 => "",
-        _ if noun.ends_with('s') => "es",
+        _ if noun.ends_with('s') || noun.ends_with("ch") => "es",
         _ => "s",
     };
     format!("{count} {noun}{ending}")

@@ -4,21 +4,57 @@ use std::io::{self, Write};
 
 use clscope_check::Evidence;
 use clscope_model::{CallRef, FunctionId, Line, Model, SiteId};
-use clscope_trace::Api;
+use clscope_trace::{self as trace, Api};
 use serde::Serialize;
 
 use crate::window::Window;
 use crate::{Verdict, write_json};
 
-#[derive(Serialize, Default)]
+#[derive(Serialize)]
 struct Report<'a> {
     complete: bool,
     window: Option<Window>,
     findings: Vec<Finding<'a>>,
     suppressed: usize,
-    caveats: Vec<&'a str>,
+    caveats: &'a [String],
     in_flight: Vec<Site<'a>>,
     unfinished: Vec<Labelled<'a>>,
+    outcome: Outcome,
+    coverage: Coverage,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Outcome {
+    kind: &'static str,
+    /// The exit status, the signal's number or the exception's code.
+    status: Option<i64>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Coverage {
+    commands: u64,
+    launches: u64,
+    launches_with_code: u64,
+}
+
+impl Outcome {
+    pub(crate) fn of(model: &Model) -> Self {
+        let (kind, status) = match model.outcome.unwrap_or(trace::Outcome::Unknown) {
+            trace::Outcome::Unknown => ("unknown", None),
+            trace::Outcome::Exited(status) => ("exited", Some(status.into())),
+            trace::Outcome::Signalled(signal) => ("signal", Some(signal.into())),
+            trace::Outcome::Crashed(code) => ("exception", Some(code.into())),
+        };
+        Self { kind, status }
+    }
+}
+
+impl Coverage {
+    pub(crate) fn of(
+        &clscope_check::Coverage { commands, launches, launches_with_code, .. }: &clscope_check::Coverage,
+    ) -> Self {
+        Self { commands, launches, launches_with_code }
+    }
 }
 
 #[derive(Serialize)]
@@ -135,15 +171,18 @@ impl<'a> Finding<'a> {
 }
 
 pub fn write(out: &mut impl Write, verdict: &Verdict) -> io::Result<()> {
-    let Verdict { model, findings, suppressed, caveats, postmortem } = verdict;
+    let Verdict { model, findings, suppressed, coverage, caveats, postmortem } = verdict;
     let mut report = Report {
         complete: model.is_complete(),
         window: Window::of(model),
+        findings: findings.iter().map(|finding| Finding::of(model, finding)).collect(),
         suppressed: *suppressed,
-        ..Report::default()
+        caveats,
+        in_flight: Vec::new(),
+        unfinished: Vec::new(),
+        outcome: Outcome::of(model),
+        coverage: Coverage::of(coverage),
     };
-    report.caveats.extend(caveats.iter().map(String::as_str));
-    report.findings.extend(findings.iter().map(|finding| Finding::of(model, finding)));
     if let Some(postmortem) = postmortem {
         report.in_flight.extend(postmortem.calls_in_flight.iter().map(|(call, _)| Site::of(model, call)));
         report.unfinished.extend(postmortem.unfinished.iter().map(|(command, state)| {

@@ -8,6 +8,7 @@ use clscope_model::Model;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
+use crate::json::{Coverage, Outcome};
 use crate::{Verdict, write_json};
 
 const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
@@ -24,7 +25,9 @@ pub fn write(out: &mut impl Write, verdict: &Verdict, base: &Path) -> io::Result
         })
     };
     let results = verdict.findings.iter().map(|finding| result(&verdict.model, finding, base));
-    let caveats = verdict.caveats.iter();
+    let caveats = verdict.caveats.iter().map(|text| json!({"level": "warning", "message": message(text)}));
+    let ending =
+        [verdict.outcome(), verdict.coverage_line()].map(|text| json!({"level": "note", "message": message(&text)}));
     let run = json!({
         "tool": {"driver": {
             "name": "clscope",
@@ -33,13 +36,15 @@ pub fn write(out: &mut impl Write, verdict: &Verdict, base: &Path) -> io::Result
         }},
         "originalUriBaseIds": {BASE_ID: {"uri": uri(&base.join("").to_string_lossy())}},
         "invocations": [{
-            "executionSuccessful": true,
-            "toolExecutionNotifications": caveats.map(|text| json!({"level": "warning", "message": message(text)})).collect::<Vec<_>>(),
+            "executionSuccessful": verdict.is_whole(),
+            "toolExecutionNotifications": caveats.chain(ending).collect::<Vec<_>>(),
         }],
         "results": results.collect::<Vec<_>>(),
         "properties": {
             "complete": verdict.model.is_complete(),
             "suppressed": verdict.suppressed,
+            "outcome": Outcome::of(&verdict.model),
+            "coverage": Coverage::of(&verdict.coverage),
         },
     });
     write_json(

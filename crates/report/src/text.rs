@@ -26,9 +26,10 @@ pub fn write(out: &mut impl Write, verdict: &Verdict, base: &Path) -> io::Result
     }
     write!(out, "{}", verdict.tally())?;
     match findings.first() {
-        Some(first) => writeln!(out, "; `clscope explain {}` says more", first.rule.id()),
-        None => writeln!(out),
+        Some(first) => writeln!(out, "; `clscope explain {}` says more", first.rule.id())?,
+        None => writeln!(out)?,
     }
+    writeln!(out, "outcome: {}\ncoverage: {}", verdict.outcome(), verdict.coverage_line())
 }
 
 fn group<'a>(model: &'a Model, finding: &'a Finding, base: &Path) -> Group<'a> {
@@ -68,7 +69,7 @@ fn kernel_line<'a>(model: &'a Model, evidence: &Evidence, base: &Path) -> Option
     if line.text.trim().is_empty() {
         return Some(Level::NOTE.no_name().message(format!("{path}:{}: {label}", line.number)).into());
     }
-    let name = model.functions[evidence.kernel?].parameter_name(evidence.access?.argument?.into());
+    let name = evidence.name_in_kernel(model)?;
     let mut uses =
         line.text.match_indices(&name).map(|(at, _)| at).filter(|&at| {
             !line.text[..at].ends_with(is_in_word) && word_at(&line.text, at as u32 + 1).len() == name.len()

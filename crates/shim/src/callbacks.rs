@@ -153,11 +153,12 @@ unsafe extern "C-unwind" fn on_context_error(message: u64, private_info: u64, si
 }
 
 unsafe extern "C-unwind" fn on_svm_free(queue: u64, count: u32, pointers: u64, registration: u64) {
-    // SAFETY: as for `on_event`.
+    // SAFETY: as for `on_event`. The driver's list has `count` pointers.
     unsafe {
         let Registration { kind, function, user_data, subject, .. } = take(registration);
         let function: unsafe extern "C-unwind" fn(u64, u32, u64, u64) = transmute(function);
-        run(kind, &[Value::Handle(subject)], || function(queue, count, pointers, user_data));
+        let first = if count == 0 || pointers == 0 { 0 } else { memory::load(pointers) };
+        run(kind, &[Value::Handle(subject), Value::Int(first)], || function(queue, count, pointers, user_data));
     }
 }
 

@@ -127,9 +127,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_direct3d_is_missing_from_the_table_of_entry_points() {
+    fn only_the_queries_for_direct3d_devices_are_missing_from_the_table_of_entry_points() {
         let missing = DISPATCH.split_whitespace().filter(|name| Api::from_name(&format!("cl{name}")).is_none());
-        assert_eq!(missing.filter(|name| !name.contains("D3D1") && !name.contains("DX9")).count(), 0);
+        assert_eq!(missing.filter(|name| !name.starts_with("GetDeviceIDsFrom")).count(), 0);
         assert_eq!(DISPATCH.split_whitespace().count(), 150);
     }
 }

@@ -5,6 +5,7 @@
 //! across a call into the driver, since callbacks can come back on any thread. And no panic reaches the program.
 #![cfg(any(all(target_os = "linux", target_pointer_width = "64"), all(windows, target_arch = "x86_64")))]
 
+mod binaries;
 mod callbacks;
 mod describe;
 mod disguise;
@@ -24,6 +25,7 @@ mod stack;
 mod thread;
 mod timing;
 mod trampolines;
+mod unknown;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -127,6 +127,10 @@ fn rarely_indirect(ty: Type, args: &[u64], address: u64, peek: &Peek) -> Option<
 
 /// The hash of each program binary, or 0 for one that cannot be read.
 pub fn hashes(peek: &Peek, binaries: &[u64], lengths: &[u64]) -> Vec<u64> {
-    let hash = |(&binary, &length)| peek.bytes(binary, length).map_or(0, |bytes| XxHash64::oneshot(0, &bytes));
+    let hash = |(&binary, &length)| peek.bytes(binary, length).map_or(0, |bytes| hash(&bytes));
     binaries.iter().zip(lengths).map(hash).collect()
+}
+
+pub fn hash(binary: &[u8]) -> u64 {
+    XxHash64::oneshot(0, binary)
 }

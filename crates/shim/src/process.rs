@@ -12,6 +12,7 @@ use std::{env, io, ptr};
 use clscope_trace::spool::{self, OUTPUT_VARIABLE, Plan, Spool, Writer};
 use clscope_trace::{self as trace, Body};
 
+use crate::binaries::Known;
 use crate::handles::Handles;
 use crate::intervene::Intervention;
 use crate::stack::Stacks;
@@ -34,6 +35,8 @@ pub struct Process {
     /// `None` if device times are not wanted.
     pub timing: Option<Timing>,
     pub intervention: Option<Intervention>,
+    /// Set if the binaries that are not among them are to be refused.
+    pub known_binaries: Option<Known>,
     pub thread_count: AtomicU32,
     /// The writers of threads that have ended, with their unfilled chunks.
     pub idle_writers: Mutex<Vec<Writer>>,
@@ -93,6 +96,7 @@ impl Process {
             timing: wanted != spool::Timing::Off,
         };
         let (mut writer, timing) = (Writer::default(), process.timing.then(|| Timing::new(is_sampled)));
+        let known_binaries = plan.rebuild.then(|| Known::new(Path::new(&folder)));
         let intervention = plan.intervenes().then(|| Intervention::new(plan));
         let mut first_records = [Body::Process(Box::new(process))]
             .into_iter()
@@ -112,6 +116,7 @@ impl Process {
             stacks: Stacks::default(),
             timing,
             intervention,
+            known_binaries,
             thread_count: AtomicU32::new(0),
             idle_writers: Mutex::new(vec![writer]),
             stopped: AtomicBool::new(false),

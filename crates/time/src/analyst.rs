@@ -111,9 +111,15 @@ impl Analyst {
         self.ledgers.iter().filter(|(_, ledger)| ledger.is_used).map(|(id, ledger)| ledger.account(id)).collect()
     }
 
-    /// Those that are worth advice, the costliest first. There are none where the shim has added waits of its own.
+    /// Those that are worth advice, the costliest first. There are none where the shim has added waits of its own, or
+    /// where a skipped call may have been a flush or a wait.
     pub fn stalls(&self, model: &Model) -> Vec<Stall> {
-        if has_added_waits(model) { Vec::new() } else { self.stalls.notable(self.active_ns(), self.uncertainty_ns()) }
+        let has_skipped_calls = model.processes.iter().any(|(_, process)| process.has_skipped_calls);
+        if has_added_waits(model) || has_skipped_calls {
+            Vec::new()
+        } else {
+            self.stalls.notable(self.active_ns(), self.uncertainty_ns())
+        }
     }
 
     /// Empty if no command has device times. A gain of under 1% of the time with commands in play counts as none.

@@ -11,7 +11,7 @@ use crate::graph::{Life, Reach};
 use crate::steps::Made;
 
 /// A launch that takes longer than this to start is being compiled, and that is not hidden by enqueuing it early.
-const MAX_HIDDEN_LATENCY_NS: Time = 1_000_000;
+pub const MAX_HIDDEN_LATENCY_NS: Time = 1_000_000;
 /// What a call costs once it no longer blocks.
 const CALL_NS: Time = 2_000;
 /// A thread that wakes after this long, just as another stops waiting, is taken to have waited for that thread.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use clscope_model::*;
 use rustc_hash::FxHashMap;
 
+use crate::estimate::MAX_HIDDEN_LATENCY_NS;
 use crate::graph::{Life, Prefix, Reach};
 use crate::ledger::Ledger;
 use crate::steps::{Made, NOTABLE_CALL_NS};
@@ -89,7 +90,9 @@ impl Stalls {
         let (command, Some(timing)) = (life.command, life.timing) else { return };
         if let Some(gap) = self.gaps.entry(life.device).take() {
             let latency = timing.started - life.ready - life.held_ns();
-            self.close(gap, command.call.entered + latency, Some(command));
+            // The device would have been idle during a compilation with or without the wait.
+            let is_compiled = latency >= MAX_HIDDEN_LATENCY_NS && command.launch().is_some();
+            self.close(gap, command.call.entered + if is_compiled { 0 } else { latency }, Some(command));
         }
         let Some(flush) = flush else { return };
         let slot = self.batches.entry(command.queue);

@@ -129,6 +129,9 @@ impl Steps {
             (&Action::Finish(queue), _) => Step::Wait(made, Awaited::Queue(queue)),
             (Action::Wait(events), _) => Step::Wait(made, Awaited::Events(events.clone())),
             (&Action::Flush(queue), _) => Step::Flush(made, queue),
+            (_, Some(Object::Event(event))) if call.at.api == Api::clGetEventProfilingInfo => {
+                Step::Inspect(made, event)
+            }
             (&Action::Poll { event, status }, _) => {
                 let poll = self.polls.entry(call.at.thread);
                 let first = poll.take().filter(|&(polled, _)| polled == event).map_or(call.at, |(_, first)| first);
@@ -136,9 +139,6 @@ impl Steps {
                     return *poll = Some((event, first));
                 }
                 Step::Wait(Made { call: first, ..made }, Awaited::Watched(event))
-            }
-            (_, Some(Object::Event(event))) if call.at.api == Api::clGetEventProfilingInfo => {
-                Step::Inspect(made, event)
             }
             _ if now - call.at.entered >= NOTABLE_CALL_NS && call.at.api.role() != Role::Callback => Step::Call(made),
             _ => return,

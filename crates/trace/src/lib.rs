@@ -4,7 +4,9 @@
 pub mod api;
 mod bounded;
 pub mod cl;
+mod dispatch;
 mod encode;
+mod envelope;
 pub mod file;
 mod note;
 mod packed;
@@ -15,7 +17,9 @@ mod value;
 
 pub use api::Api;
 pub use bounded::MAX_LIST_ITEMS;
+pub use dispatch::{DispatchUpdate, UpdatedArgument};
 pub use encode::Encoder;
+pub use envelope::{BinaryCode, Enclosed, Envelope, Unit};
 pub use note::{Cause, Change, Note, Owner, Tag};
 pub use packed::{Packed, PackedBuf};
 pub use record::*;

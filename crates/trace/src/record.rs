@@ -1,8 +1,10 @@
-//! The records of a trace. The order of variants and fields is the file format: add to the end, and change nothing.
+//! The records of a trace. The order of variants and fields is the file format, so change nothing. A new kind of record
+//! is a variant of [`crate::Enclosed`].
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Note, Packed, PackedBuf, Value};
+use crate::unpack::Unpack;
+use crate::{Api, Envelope, Note, Packed, PackedBuf, Value};
 
 /// Nanoseconds on the host's monotonic clock.
 pub type HostNs = u64;
@@ -92,7 +94,7 @@ pub enum Body<'a> {
     /// Headers are numbered from 0 in the order of their records, across all processes.
     Header(Box<Header>),
     Inputs(Box<Inputs>),
-    /// The program was handed a function whose calls are not recorded, and that may make objects or commands.
+    /// The program calls a function whose calls are not recorded, or may do so from here on.
     Unwrapped {
         function: String,
     },
@@ -100,7 +102,7 @@ pub enum Body<'a> {
     Clock {
         unix_time_ns: u64,
     },
-    /// Where several traces are read as one: the one that this process comes from.
+    /// Where several traces are read as one: the one that this process comes from. Process 0 names each of them.
     Part {
         name: String,
     },
@@ -113,6 +115,7 @@ pub enum Body<'a> {
     Script(Box<Script>),
     Note(Box<Note>),
     Window(Edge),
+    Envelope(Box<Envelope>),
 }
 
 /// What makes a trace a window on a longer run.
@@ -133,6 +136,13 @@ pub enum Edge {
 impl<'a> Body<'a> {
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {
         postcard::from_bytes(bytes).ok()
+    }
+
+    /// The entry point of an encoded [`Body::Enter`].
+    #[inline]
+    pub fn entry_point_of(encoded: &[u8]) -> Option<Api> {
+        let number = u32::take(&mut encoded.strip_prefix(&[0])?)?;
+        Some(Api::from_number(number.try_into().ok()?))
     }
 
     /// Whether an encoded body is one of the four kinds that make up nearly all of a trace and that capture only copies.

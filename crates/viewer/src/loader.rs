@@ -150,10 +150,10 @@ fn fold_block(trace: &mut MutexGuard<'_, Trace>, block: &Block, scratch: &mut Ve
 
 fn hand_in(trace: &mut Trace, model: &Model, checker: &mut Checker) {
     checker.analyst.take_pieces(|device, piece| trace.usage.entry(device).push(piece));
-    trace.caveats = checker.caveats(model);
+    trace.coverage = checker.coverage(model, &trace.findings);
     // The check has costs of its own, so it can come to a limit that the timeline does not.
     let shown = trace.model.limits_reached();
-    trace.caveats.extend(model.limits_reached().into_iter().filter(|limit| !shown.contains(limit)));
+    trace.coverage.omissions.extend(model.limits_reached().into_iter().filter(|limit| !shown.contains(limit)));
     trace.accounts = checker.analyst.accounts();
     trace.accounts.retain(|it| model.clock_uncertainty_ns(it.device) > 0 && trace.usage.get(it.device).is_some());
     trace.estimates = checker.analyst.estimates(model);

@@ -1,6 +1,6 @@
 //! A trace as far as it has arrived.
 
-use clscope_check::Finding;
+use clscope_check::{Coverage, Finding};
 use clscope_model::timeline::{Span, Timeline};
 use clscope_model::{DeviceId, Model, Table};
 use clscope_time::{Account, Estimate, Usage};
@@ -12,7 +12,7 @@ pub struct Trace {
     pub model: Model,
     pub timeline: Timeline,
     pub findings: Vec<Finding>,
-    pub caveats: Vec<String>,
+    pub coverage: Coverage,
     pub marks: Marks,
     /// Of the devices that have given times. Each has its `usage`.
     pub accounts: Vec<Account>,

@@ -82,7 +82,7 @@ impl TraceView {
         let scene = &mut Scene { trace: &trace, state: &mut self.state, settings, palette: Palette::of(ui) };
         if trace.ended && !trace.model.is_complete() {
             let gaps = names::sentence(&trace.model.gaps().join("; "));
-            widgets::banner(ui, "gaps", &format!("{gaps}. What came before is shown."), false);
+            widgets::banner(ui, "gaps", &format!("{gaps}. What could be read is shown."), false);
         }
         if let Some(caveat) = trace.model.altered_times() {
             widgets::banner(ui, "times", &format!("{caveat}."), false);

@@ -72,7 +72,7 @@ impl Graph<'_> {
     /// Below the top level, the first of `blocks` is the header of the loop that they make up.
     fn parts(&self, blocks: &[usize], depth: usize) -> Result<Vec<Part>, String> {
         if depth > MAX_LOOP_DEPTH {
-            return Err(format!("its loops nest more than {MAX_LOOP_DEPTH} deep"));
+            return Err(crate::preprocess::limits::over("its loops nest", MAX_LOOP_DEPTH, "deep"));
         }
         let (mut parts, mut taken) = (Vec::new(), FxHashSet::<usize>::default());
         for (position, &block) in blocks.iter().enumerate() {

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::memory::At;
 use super::state::State;
 use super::terms::Node;
 use super::values::{Contents, Root, Roots, Scalar, Value};
@@ -34,13 +35,15 @@ impl Run<'_> {
         instruction: &Instruction,
         location: Location,
     ) -> Result<Option<Value>, String> {
-        let at = (frame.unit, location);
+        let at = At { unit: frame.unit, location, is_atomic: false };
+        let through = |address| At { is_atomic: frame.function.atomics.contains(&address), ..at };
         Ok(Some(match *instruction {
             Instruction::Load { address, shape } => {
-                let address = self.scalar(frame, address);
+                let (at, address) = (through(address), self.scalar(frame, address));
                 self.load(state, &address, shape, at)
             }
             Instruction::Store { address, value, shape } => {
+                let at = through(address);
                 let (address, mut value) = (self.scalar(frame, address), self.value(frame, value));
                 let terms = &mut self.summary.terms;
                 if value.shape(terms) != shape {
@@ -56,6 +59,7 @@ impl Run<'_> {
                 self.pixel(state, &image, &coordinates, direction, at);
                 Value::Scalar(image)
             }
+            Instruction::Variable(ref variable) => self.variable(frame.unit, variable)?,
             Instruction::Call { ref name, ref arguments, result } => {
                 let arguments = arguments.iter().map(|&register| self.value(frame, register)).collect();
                 return self.call(frame.unit, state, name, arguments, result);

@@ -9,8 +9,13 @@ use super::{Run, Site};
 use crate::code::Location;
 use crate::ir::{Direction, Operator, Shape, Sign};
 
-/// A unit, and a line of it.
-type At = (usize, Location);
+/// Where an access stands in the code, and how it is made.
+#[derive(Clone, Copy)]
+pub struct At {
+    pub unit: usize,
+    pub location: Location,
+    pub is_atomic: bool,
+}
 
 impl Run<'_> {
     pub(super) fn load(&mut self, state: &State, address: &Scalar, shape: Shape, at: At) -> Value {
@@ -85,7 +90,7 @@ impl Run<'_> {
         address: &Scalar,
         bytes: Option<u64>,
         direction: Direction,
-        (unit, location): At,
+        At { unit, location, is_atomic }: At,
     ) {
         self.steps += path.len() / 8;
         for root in address.roots.list().iter().filter(|_| bytes != Some(0)) {
@@ -97,6 +102,7 @@ impl Run<'_> {
                     bytes,
                     path: path.to_vec(),
                     is_sole: address.roots.list().len() == 1,
+                    is_atomic,
                     unit,
                     location,
                 }),

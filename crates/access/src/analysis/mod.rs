@@ -22,8 +22,10 @@ use self::flow::{Flow, Part};
 use self::state::State;
 use self::terms::{Node, Symbol, Term, Terms};
 use self::values::{Contents, Root, Roots, Value};
+use crate::ProgramVariable;
 use crate::code::Location;
-use crate::ir::{Direction, Function, Operator, Parameter, Shape, Sign, Takes, Terminator, Unit};
+use crate::ir::{Direction, Function, Operator, Parameter, Shape, Sign, Takes, Terminator, Unit, Variable};
+use crate::preprocess::limits;
 
 /// Instructions run for one kernel, with some weight for the copying at each branch.
 const MAX_STEPS: usize = 2_000_000;
@@ -59,6 +61,7 @@ pub struct Site {
     pub path: Vec<Term>,
     /// The address can be no other argument's.
     pub is_sole: bool,
+    pub is_atomic: bool,
     pub unit: usize,
     pub location: Location,
 }
@@ -99,10 +102,18 @@ impl Library {
         Ok((unit, flow?))
     }
 
-    pub fn summarize(&mut self, unit: usize, kernel: &str) -> Result<Summary, String> {
+    /// Adds the variables that the kernel uses to `variables`, unless they are there.
+    pub fn summarize(
+        &mut self,
+        unit: usize,
+        kernel: &str,
+        variables: &mut Vec<ProgramVariable>,
+    ) -> Result<Summary, String> {
         let (unit, flow) = self.find(unit, kernel)?;
         let summary = Summary { address_bits: self.units[unit].address_bits(), ..Summary::default() };
-        let mut run = Run { library: self, summary, lent: Roots::default(), steps: 0, depth: 0 };
+        let parameter_count = flow.function.parameters.len();
+        let mut run =
+            Run { library: self, summary, parameter_count, variables, lent: Roots::default(), steps: 0, depth: 0 };
         let mut state = State::default();
         let parameters = flow.function.parameters.iter().zip(0..=u16::MAX);
         let arguments = parameters.map(|(parameter, index)| run.argument(&mut state, parameter, index)).collect();
@@ -117,6 +128,8 @@ impl Library {
 struct Run<'a> {
     library: &'a mut Library,
     summary: Summary,
+    parameter_count: usize,
+    variables: &'a mut Vec<ProgramVariable>,
     /// The private objects that a foreign pointer may point to.
     lent: Roots,
     steps: usize,
@@ -150,6 +163,22 @@ impl Run<'_> {
         }
     }
 
+    /// A variable is followed as if it were one more argument.
+    fn variable(&mut self, unit: usize, variable: &Variable) -> Result<Value, String> {
+        self.spend(self.variables.len() / 4)?;
+        let (name, scope) = (&variable.name, variable.declaration.map(|declaration| (unit, declaration)));
+        let known = self.variables.iter().position(|known| (&known.name, known.scope) == (name, scope));
+        let position = known.unwrap_or_else(|| {
+            let bytes = variable.bytes.unwrap_or(ProgramVariable::UNKNOWN_BYTES);
+            self.variables.push(ProgramVariable { name: name.clone(), scope, bytes });
+            self.variables.len() - 1
+        });
+        let index = u16::try_from(self.parameter_count + position)
+            .map_err(|_| limits::over("it uses", u16::MAX.into(), "arguments and variables"))?;
+        let term = self.summary.terms.make(Node::Base(index), self.summary.address_bits);
+        Ok(Value::scalar(term, Roots::of(Root::Argument(index))))
+    }
+
     fn address_of(&mut self, object: usize) -> Value {
         let term = self.summary.terms.make(Node::Object(object as u32), self.summary.address_bits);
         Value::scalar(term, Roots::of(Root::Object(object as u32)))
@@ -158,10 +187,10 @@ impl Run<'_> {
     fn spend(&mut self, steps: usize) -> Result<(), String> {
         self.steps += steps;
         if self.steps > MAX_STEPS {
-            return Err(format!("following it takes more than {MAX_STEPS} steps"));
+            return Err(limits::over("following it takes", MAX_STEPS, "steps"));
         }
         if self.depth > MAX_DEPTH {
-            return Err(format!("its calls and loops nest more than {MAX_DEPTH} deep"));
+            return Err(limits::over("its calls and loops nest", MAX_DEPTH, "deep"));
         }
         Ok(())
     }
@@ -250,7 +279,7 @@ impl Run<'_> {
         let matters = reach.list().iter().any(|root| matches!(root, Root::Argument(_) | Root::Foreign));
         match self.library.find(caller, name) {
             Ok((unit, flow)) if flow.function.parameters.len() == arguments.len() => {
-                if !matters && flow.instructions > SMALL_FUNCTION {
+                if !matters && flow.instructions > SMALL_FUNCTION && !self.library.units[unit].has_variables() {
                     return Ok(Some(self.give_away(state, &reach, shape, "")));
                 }
                 self.spend((flow.function.registers + flow.function.slots) as usize / 8)?;

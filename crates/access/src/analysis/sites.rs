@@ -11,7 +11,9 @@ pub fn merge(terms: &mut Terms, sites: Vec<Site>) -> Vec<Site> {
     let mut merged: Vec<Option<Site>> = Vec::new();
     let mut known = FxHashMap::<_, FxHashMap<Vec<Term>, usize>>::default();
     for mut site in sites {
-        let paths = known.entry((site.argument, site.direction, site.address, site.bytes, site.is_sole)).or_default();
+        let paths = known
+            .entry((site.argument, site.direction, site.address, site.bytes, site.is_sole, site.is_atomic))
+            .or_default();
         if paths.contains_key(&site.path) {
             continue;
         }

@@ -11,9 +11,10 @@ use crate::ir::{Shape, Sign};
 /// What an address may point into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Root {
+    /// The variables of the program are numbered on from the last argument.
     Argument(u16),
     Object(u32),
-    /// Local memory, or a variable of the program.
+    /// Local memory, or a constant of the program.
     Elsewhere,
     /// It was read from memory that is not followed, or made from a number.
     Foreign,

@@ -269,7 +269,8 @@ impl Parser<'_> {
     }
 
     fn atomic(&mut self, name: &str, pointer: &Value, rest: &[Value]) -> Parsed<Value> {
-        let place = self.target(pointer.clone())?;
+        let register = if name == "atomic_init" { pointer.register } else { self.code.atomic(pointer.register) };
+        let place = self.target(Value { register, ty: pointer.ty.clone() })?;
         let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
         let numbers: Vec<_> = rest.iter().filter(|it| it.ty.pointee().is_none()).cloned().collect();
         let new: Operand = self.some(&numbers, Type::Unknown)?.into();

@@ -1,7 +1,8 @@
 //! Declares variables, types and functions, and runs initializers.
 
+use super::declarators::Specifiers;
 use super::operands::Operand;
-use super::parser::{Declared, Meaning, Parsed, Parser};
+use super::parser::{Declared, Meaning, Parsed, Parser, Storage};
 use super::types::{Qualified, Space, Type};
 use crate::ir::{Instruction, Register};
 
@@ -38,7 +39,7 @@ impl Parser<'_> {
                         return Ok(());
                     }
                 }
-                _ => self.variable(name, declared, specifiers.is_static)?,
+                _ => self.variable(name, declared, &specifiers)?,
             }
             if self.peek() != ";" {
                 self.expect(",")?;
@@ -57,10 +58,22 @@ impl Parser<'_> {
         }
     }
 
-    fn variable(&mut self, name: &str, declared: Qualified, is_static: bool) -> Parsed<()> {
-        let is_private = declared.space == Space::Private && !is_static && self.globals.scopes.len() > 1;
-        let (slot, mut ty) = (is_private.then(|| self.code.slot()), declared.ty);
-        self.declare(name, Meaning::Variable(slot, ty.clone(), declared.space));
+    fn storage(&mut self, declared: &Qualified, specifiers: &Specifiers) -> Storage {
+        let is_automatic = !specifiers.is_static && !specifiers.is_extern && self.globals.scopes.len() > 1;
+        match declared.space {
+            Space::Private if is_automatic => Storage::Private(self.code.slot()),
+            Space::Private | Space::Global if !declared.is_const && declared.ty != Type::Opaque => {
+                self.globals.has_variables = true;
+                Storage::Program(specifiers.is_static.then(|| self.location().line))
+            }
+            _ => Storage::Elsewhere,
+        }
+    }
+
+    fn variable(&mut self, name: &str, declared: Qualified, specifiers: &Specifiers) -> Parsed<()> {
+        let (storage, mut ty) = (self.storage(&declared, specifiers), declared.ty);
+        let slot = if let Storage::Private(slot) = storage { Some(slot) } else { None };
+        self.declare(name, Meaning::Variable(storage.clone(), ty.clone(), declared.space));
         if !self.accept("=") {
             return Ok(());
         }
@@ -84,7 +97,7 @@ impl Parser<'_> {
         };
         if let Type::Array(_, unknown @ None) = &mut ty {
             *unknown = count;
-            self.declare(name, Meaning::Variable(slot, ty, declared.space));
+            self.declare(name, Meaning::Variable(storage, ty, declared.space));
         }
         Ok(())
     }

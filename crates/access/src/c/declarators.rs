@@ -36,6 +36,7 @@ pub struct Specifiers {
     pub base: Qualified,
     pub is_typedef: bool,
     pub is_static: bool,
+    pub is_extern: bool,
 }
 
 #[derive(Default)]
@@ -123,13 +124,14 @@ impl<'a> Parser<'a> {
     }
 
     pub fn specifiers(&mut self) -> Parsed<Specifiers> {
-        let mut found = Specifiers { base: Type::Void.into(), is_typedef: false, is_static: false };
+        let mut found = Specifiers { base: Type::Void.into(), is_typedef: false, is_static: false, is_extern: false };
         let (mut ty, mut sign, mut is_pipe, mut inherited) = (None, None, false, 0);
         loop {
             match (keyword(self.peek()), &ty) {
                 _ if self.qualifier(&mut found.base)? => continue,
                 ("typedef", _) => found.is_typedef = true,
-                ("static" | "extern", _) => found.is_static = true,
+                ("static", _) => found.is_static = true,
+                ("extern", _) => found.is_extern = true,
                 ("signed", _) => sign = Some(Sign::Signed),
                 ("unsigned", _) => sign = Some(Sign::Unsigned),
                 ("pipe", None) if sign.is_none() && self.meaning("pipe").is_none() => is_pipe = true,

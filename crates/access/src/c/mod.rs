@@ -16,7 +16,7 @@ mod types;
 
 use std::sync::Arc;
 
-use self::parser::{Declared, Globals, Meaning, Parsed, Parser, Scope};
+use self::parser::{Declared, Globals, Meaning, Parsed, Parser, Scope, Storage};
 use self::types::{Layouts, Signature, Space, Type};
 use crate::code::File;
 use crate::ir::{self, Builder, Function, Parameter, Register, Takes};
@@ -29,7 +29,8 @@ struct Unit {
 
 pub fn unit(tokens: Arc<Tokens>, address_bits: u32) -> Box<dyn ir::Unit> {
     let layouts = Layouts { address_bits: if address_bits == 32 { 32 } else { 64 }, records: Vec::new() };
-    let mut globals = Globals { layouts, scopes: vec![Scope::default()], functions: Default::default() };
+    let mut globals =
+        Globals { layouts, scopes: vec![Scope::default()], functions: Default::default(), has_variables: false };
     let mut at = 0;
     while at < tokens.list.len() {
         let mut parser = Parser::new(&tokens, at, &mut globals, Builder::new(Vec::new()));
@@ -89,7 +90,7 @@ impl Unit {
             for ((index, (name, declared)), parameter) in (0..).zip(&signature.parameters).zip(&parameters) {
                 let slot = parser.code.slot();
                 parser.code.set(slot, Register(index), parameter.shape);
-                parser.declare(name, Meaning::Variable(Some(slot), declared.ty.clone(), Space::Private));
+                parser.declare(name, Meaning::Variable(Storage::Private(slot), declared.ty.clone(), Space::Private));
             }
             parser.block()
         });
@@ -115,5 +116,9 @@ impl ir::Unit for Unit {
 
     fn address_bits(&self) -> u8 {
         self.globals.layouts.address_bits
+    }
+
+    fn has_variables(&self) -> bool {
+        self.globals.has_variables
     }
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::types::{Layouts, Qualified, Signature, Space, Type};
 use crate::code::Location;
 use crate::ir::{Builder, Label, Register, Slot};
-use crate::preprocess::{Kind, Tokens};
+use crate::preprocess::{Kind, Tokens, limits};
 
 /// Expressions, statements or declarators inside each other. It bounds the stack.
 pub const MAX_NESTING: usize = 100;
@@ -18,8 +18,16 @@ pub type Parsed<T> = Result<T, String>;
 pub enum Meaning {
     Type(Qualified),
     Constant(i64, Type),
-    /// A variable, which has a slot if it is private.
-    Variable(Option<Slot>, Type, Space),
+    Variable(Storage, Type, Space),
+}
+
+#[derive(Clone)]
+pub enum Storage {
+    Private(Slot),
+    /// Global memory that lasts as long as the program, with [`crate::ir::Variable::declaration`].
+    Program(Option<u32>),
+    /// Local memory, or a constant.
+    Elsewhere,
 }
 
 #[derive(Default)]
@@ -41,6 +49,7 @@ pub struct Globals {
     pub scopes: Vec<Scope>,
     /// A name has several if it is overloaded.
     pub functions: FxHashMap<String, Vec<Declared>>,
+    pub has_variables: bool,
 }
 
 pub struct Parser<'a> {
@@ -125,7 +134,7 @@ impl<'a> Parser<'a> {
 
     pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         if self.depth == MAX_NESTING {
-            return Err(format!("it nests more than {MAX_NESTING} deep"));
+            return Err(limits::over("it nests", MAX_NESTING, "deep"));
         }
         self.depth += 1;
         let parsed = parse(self);

@@ -1,9 +1,9 @@
 //! Names, literals and calls, and the indices, members and lanes that follow them.
 
 use super::operands::{Form, Operand, Value};
-use super::parser::{Meaning, Parsed, Parser};
+use super::parser::{Meaning, Parsed, Parser, Storage};
 use super::types::{INT, Space, Type};
-use crate::ir::{Instruction, Shape, Sign};
+use crate::ir::{Instruction, Shape, Sign, Variable};
 use crate::preprocess::Kind;
 
 /// How the constants of the language begin. Any other unknown name may be a type, which would change the grammar.
@@ -87,7 +87,7 @@ impl Parser<'_> {
         let meaning = match self.meaning(name).cloned() {
             None if matches!(name, "true" | "false") => Meaning::Constant((name == "true").into(), INT),
             None if CONSTANT_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) => {
-                Meaning::Variable(None, Type::Unknown, Space::Constant)
+                Meaning::Variable(Storage::Elsewhere, Type::Unknown, Space::Constant)
             }
             None => return self.unexpected(),
             Some(meaning) => meaning,
@@ -97,9 +97,16 @@ impl Parser<'_> {
                 self.take();
                 Operand::value(self.constant(value, bits), ty)
             }
-            Meaning::Variable(slot, ty, space) => {
+            Meaning::Variable(storage, ty, space) => {
                 self.take();
-                let address = self.code.emit(slot.map_or(Instruction::Elsewhere, Instruction::Address));
+                let address = self.code.emit(match storage {
+                    Storage::Private(slot) => Instruction::Address(slot),
+                    Storage::Program(declaration) => {
+                        let bytes = self.globals.layouts.size_of(&ty).ok().filter(|&bytes| bytes > 0);
+                        Instruction::Variable(Variable { name: name.to_owned(), declaration, bytes })
+                    }
+                    Storage::Elsewhere => Instruction::Elsewhere,
+                });
                 self.place(address, ty, space)
             }
             _ => return self.unexpected(),

@@ -93,6 +93,11 @@ impl<'a> Evaluator<'a> {
         self.case.steps
     }
 
+    /// Whether a limit on work has kept it from going into full detail.
+    pub fn is_cut_short(&self) -> bool {
+        self.case.steps > MAX_STEPS || self.details.len() == 1
+    }
+
     /// Runs `work` for the first work-item alone, if the local size leaves the others' ids open.
     fn for_first_item<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
         let Launch { global, local, .. } = self.case.launch;

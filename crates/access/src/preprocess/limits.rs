@@ -1,4 +1,4 @@
-//! Where preprocessing gives up.
+//! Where preprocessing gives up, and the words for any limit.
 
 /// Of the source, the options and the headers, each counted once.
 pub const SOURCE_BYTES: usize = 32_000_000;
@@ -17,11 +17,14 @@ pub const COMBINATIONS: usize = 256;
 /// Different texts.
 pub const READINGS: usize = 16;
 
+/// The words by which a cause of failure is known to be a limit.
+pub const PAST: &str = " more than ";
+
 /// For instance, "its macros expand to more than 4,000,000 tokens".
 pub fn over(subject: &str, limit: usize, unit: &str) -> String {
     let mut number = limit.to_string();
     for place in (1..number.len()).rev().skip(2).step_by(3) {
         number.insert(place, ',');
     }
-    format!("{subject} more than {number} {unit}")
+    format!("{subject}{PAST}{number} {unit}")
 }

@@ -217,7 +217,10 @@ impl<'m> Translator<'m> {
     pub fn value(&mut self, id: Word) -> Result<Value<'m>> {
         self.steps += 1;
         if self.steps > MAX_STEPS || self.depth > MAX_CONSTANT_DEPTH {
-            return Err("the SPIR-V function or its constants are too large".into());
+            return Err(format!(
+                "the SPIR-V function or its constants take{}clscope allows",
+                crate::preprocess::limits::PAST
+            ));
         }
         if let Some(&value) = self.values.get(&id) {
             return Ok(value);

@@ -32,7 +32,7 @@ impl<'m> Translator<'m> {
         }
         match instruction.class.opcode {
             Op::Phi => self.phi(instruction, ty.shape),
-            Op::Variable => Ok(self.emit(Instruction::Elsewhere)),
+            Op::Variable => self.variable(instruction, ty),
             Op::FunctionCall => self.call(instruction, ty),
             Op::ExtInst => self.extended(instruction, ty),
 
@@ -54,7 +54,7 @@ impl<'m> Translator<'m> {
             Op::PtrAccessChain | Op::InBoundsPtrAccessChain => self.access_chain(instruction, 2),
             Op::PtrDiff => self.difference(instruction, ty),
             Op::Load | Op::AtomicLoad => {
-                let address = self.address(instruction, 0)?;
+                let address = self.target(instruction)?;
                 Ok(self.emit(Instruction::Load { address, shape: ty.shape }))
             }
             Op::Store => self.store(instruction, 1),

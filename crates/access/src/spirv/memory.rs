@@ -7,7 +7,7 @@ use super::decode::Operands;
 use super::function::Translator;
 use super::types::{Kind, Type};
 use super::{Result, invalid};
-use crate::ir::{Direction, Instruction, Operator, Register, Shape, Sign};
+use crate::ir::{Direction, Instruction, Operator, Register, Shape, Sign, Variable};
 
 impl<'m> Translator<'m> {
     pub fn address(&mut self, instruction: &dr::Instruction, index: usize) -> Result<Register> {
@@ -48,8 +48,30 @@ impl<'m> Translator<'m> {
         Ok(self.emit(Instruction::Resize { value, sign: Sign::Signed, bits: ty.bits()? }))
     }
 
+    /// The address that a load or a store uses.
+    pub fn target(&mut self, instruction: &dr::Instruction) -> Result<Register> {
+        let address = self.address(instruction, 0)?;
+        let is_atomic = matches!(instruction.class.opcode, Op::AtomicLoad | Op::AtomicStore);
+        Ok(if is_atomic { self.builder.atomic(address) } else { address })
+    }
+
+    /// The address of a variable that is declared outside all functions.
+    pub fn variable(&mut self, instruction: &dr::Instruction, ty: &Type) -> Result<Register> {
+        let Some(id) = instruction.result_id.filter(|_| self.module.is_variable(instruction)) else {
+            return Ok(self.emit(Instruction::Elsewhere));
+        };
+        let linkage_name = self.module.decorations(id).linkage_name;
+        let name = linkage_name.as_deref().or(self.module.name(id)).map_or_else(|| format!("%{id}"), str::to_owned);
+        let bytes = ty.pointee(self.module).ok().map(|pointee| pointee.shape.bytes());
+        Ok(self.emit(Instruction::Variable(Variable {
+            name,
+            declaration: linkage_name.is_none().then_some(id),
+            bytes,
+        })))
+    }
+
     pub fn store(&mut self, instruction: &dr::Instruction, value: usize) -> Result<Register> {
-        let (address, value) = (self.address(instruction, 0)?, self.operand(instruction, value)?);
+        let (address, value) = (self.target(instruction)?, self.operand(instruction, value)?);
         Ok(self.emit(Instruction::Store { address, value: value.register, shape: value.ty.shape }))
     }
 
@@ -114,7 +136,7 @@ impl<'m> Translator<'m> {
 
     pub fn atomic(&mut self, instruction: &dr::Instruction, ty: &Type) -> Result<Register> {
         let (op, pointer) = (instruction.class.opcode, self.operand(instruction, 0)?);
-        let (address, shape) = (pointer.register, pointer.ty.pointee(self.module)?.shape);
+        let (address, shape) = (self.builder.atomic(pointer.register), pointer.ty.pointee(self.module)?.shape);
         // What these leave behind does not depend on what was there, so they need no earlier write.
         let overwrites = matches!(op, Op::AtomicExchange | Op::AtomicFlagTestAndSet | Op::AtomicFlagClear);
         let mut parts = self.registers(instruction, 1)?;

@@ -38,6 +38,10 @@ impl Unit for Module {
     fn address_bits(&self) -> u8 {
         self.address_bits
     }
+
+    fn has_variables(&self) -> bool {
+        self.has_variables
+    }
 }
 
 fn invalid() -> String {

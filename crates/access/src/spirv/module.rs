@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rspirv::dr::{Instruction, Operand};
-use rspirv::spirv::{AddressingModel, BuiltIn, Decoration, FunctionParameterAttribute, Op, Word};
+use rspirv::spirv::{AddressingModel, BuiltIn, Decoration, FunctionParameterAttribute, Op, StorageClass, Word};
 use rustc_hash::FxHashMap;
 
 use super::decode::Operands;
@@ -29,6 +29,7 @@ pub struct Module {
     file_indices: FxHashMap<Word, u32>,
     pub files: Vec<File>,
     pub address_bits: u8,
+    pub has_variables: bool,
 }
 
 #[derive(Clone, Default)]
@@ -113,6 +114,7 @@ impl Module {
                     self.decorations.entry(target).or_default().join(&group);
                 }
             }
+            Op::Variable => self.has_variables |= self.is_variable(instruction),
             Op::TypeForwardPointer => {
                 let ty = Type::forward_pointer(self);
                 self.types.entry(instruction.id(0)?).or_insert(ty);
@@ -126,6 +128,12 @@ impl Module {
             _ => {}
         }
         Ok(())
+    }
+
+    /// Whether an `OpVariable` is one that launches can write for each other.
+    pub fn is_variable(&self, instruction: &Instruction) -> bool {
+        instruction.operands.first() == Some(&Operand::StorageClass(StorageClass::CrossWorkgroup))
+            && instruction.result_id.is_some_and(|id| self.decorations(id).built_in.is_none())
     }
 
     /// The name that a call gives the function. All but an import's end in `%` and the id.

@@ -204,3 +204,16 @@ fn damaged_modules_neither_panic_nor_hang() {
     }
     assert!(analysed > rounds / 2, "only {analysed} kernels got past the parser");
 }
+
+#[test]
+fn program_scope_variables_and_atomics_are_the_same_in_spirv_as_in_source() {
+    let bodies = ["seed = n;", "a[0] = seed;", "atomic_inc(&seed);", "a[0] = fixed;", "atomic_inc(a); b[0] += 1;"];
+    let text = "global int seed; constant int fixed = 1;\n".to_owned() + &text(&bodies);
+    for program in [from_source(&text, 64), from_spirv(&compile(&text, "-target spir64 -O0 -cl-std=CL2.0"))] {
+        let kernels: Vec<_> = (0..bodies.len()).map(|index| program.kernel(&format!("k{index}"))).collect();
+        let counts: Vec<_> = kernels.iter().map(|kernel| kernel.variables.len()).collect();
+        assert_eq!(counts, [1, 1, 1, 0, 0]);
+        let atomics: Vec<_> = kernels[4].footprint(&LAUNCH).touches.iter().map(|touch| touch.is_atomic).collect();
+        assert_eq!(atomics, [true, false]);
+    }
+}

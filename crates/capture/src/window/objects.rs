@@ -155,6 +155,11 @@ impl Objects {
         let kept = self.keep(call, args, true);
         for id in ids {
             let object = self.all.entry(id).or_default();
+            // Asking for the default device queue again retains the one that exists.
+            if object.references > 0 && call.api.signature().returns == Returns::Queue {
+                object.references += 1;
+                continue;
+            }
             (object.created, object.references) = (Some(kept.clone()), 1);
             self.holds.unset.extend((call.api == Api::clCreateUserEvent).then_some(id));
         }
@@ -189,7 +194,10 @@ impl Objects {
     fn configured(&mut self, call: &Call, args: &Args<'_>) {
         use Api::*;
         let key = match call.api {
-            clSetKernelArg | clSetKernelArgSVMPointer | clSetKernelArgMemPointerINTEL => (clSetKernelArg, args.int(1)),
+            clSetKernelArg
+            | clSetKernelArgSVMPointer
+            | clSetKernelArgMemPointerINTEL
+            | clSetKernelArgDevicePointerEXT => (clSetKernelArg, args.int(1)),
             clSetKernelExecInfo | clSetProgramSpecializationConstant | clSetEventCallback => (call.api, args.int(1)),
             clSetCommandQueueProperty => {
                 if args.int(1) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0 {
@@ -213,6 +221,9 @@ impl Objects {
         }
         if let (Api::clGetProgramInfo, Value::Ints(hashes)) = (call.api, args.result) {
             self.binaries.extend(hashes.iter().map(|hash| (hash, args.id(0))));
+        }
+        // The answer is a program's binaries, or a buffer's device addresses.
+        if let Value::Ints(_) = args.result {
             self.set(args.id(0), (call.api, args.int(1)), Rc::new(call.clone()));
         }
     }
@@ -247,7 +258,8 @@ impl Objects {
             let created = Some(self.keep(call, args, may_be_held));
             self.all.insert(id, Object { created, references: has_event.into(), partners, ..Object::default() });
         }
-        if call.api == clEnqueueSVMFree {
+        // With a callback, it is the callback that frees the memory, if anything does.
+        if call.api == clEnqueueSVMFree && args.int(3) == 0 {
             args.values[2].ints().for_each(|address| self.free(address, call));
         }
     }

@@ -37,7 +37,7 @@ impl Prologue {
         let place = self.place;
         match *body {
             Body::Enter { api, stack, args } => {
-                let Some(api) = Api::from_number(api) else { return };
+                let api = Api::from_number(api);
                 let (args, (inputs, returned, settings, allocations)) =
                     (Bytes::from_slice(args.bytes()), Default::default());
                 let call = Call { api, thread, entered: place, stack, args, inputs, returned, settings, allocations };

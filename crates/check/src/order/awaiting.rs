@@ -35,7 +35,7 @@ impl Order {
 
     /// Whether a blocking call or a poll cannot succeed before `node` has ended.
     pub fn awaits(&self, action: &Action, node: &Node) -> bool {
-        let is_on_queue = |queue| node.command.as_ref().is_some_and(|command| command.queue == queue);
+        let is_on_queue = |queue| node.command.as_ref().is_some_and(|command| command.queues().any(|it| it == queue));
         let Some(point) = node.point() else {
             return self.unplaced_behind(self.awaited_nodes(action)).any(|other| other.event == node.event);
         };

@@ -13,12 +13,11 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use clscope_model::{CallRef, Command, Event, EventMap, Model, Operation, QueueId, Table};
+use clscope_model::{CallRef, Command, Event, EventMap, Id, Model, Operation, QueueId, Table};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use self::chains::Chains;
-pub use self::chains::{Point, Witness};
+pub use self::chains::{Chains, Point, Witness};
 
 #[derive(Default)]
 pub struct Order {
@@ -33,6 +32,8 @@ pub struct Order {
     placed: VecDeque<Placed>,
     /// Placed events whose waiters have not been told. A queue, since recursion would go as deep as a queue is long.
     to_wake: VecDeque<Event>,
+    /// How many commands may have run and were not fit to be checked.
+    pub unchecked: u64,
 }
 
 /// A command or a user event.
@@ -50,6 +51,12 @@ pub struct Node {
 pub struct Placed {
     pub command: Arc<Command>,
     pub point: Point,
+    /// The first few of the points that it directly follows.
+    pub predecessors: SmallVec<[Point; Placed::KEPT_PREDECESSORS]>,
+}
+
+impl Placed {
+    pub const KEPT_PREDECESSORS: usize = 2;
 }
 
 type Nodes = SmallVec<[Rc<Node>; 8]>;
@@ -78,6 +85,11 @@ impl Node {
         self.point.get()
     }
 
+    /// `None` for a user event, and for a command buffer that runs on several queues.
+    fn sole_queue(&self) -> Option<QueueId> {
+        self.command.as_ref().filter(|command| command.queues().nth(1).is_none()).map(|command| command.queue)
+    }
+
     fn new(event: Event, call: CallRef, command: Option<Arc<Command>>) -> Rc<Self> {
         Rc::new(Self { event, call, command, point: OnceCell::new(), is_void: Cell::new(false) })
     }
@@ -86,6 +98,10 @@ impl Node {
 impl Order {
     pub fn node(&self, event: Event) -> Option<&Rc<Node>> {
         self.events.get(event)
+    }
+
+    pub fn chains(&self) -> &Chains {
+        &self.chains
     }
 
     pub fn forget(&mut self, event: Event) {
@@ -98,19 +114,21 @@ impl Order {
         if let Operation::Semaphores { sets } = &command.operation {
             self.add_signals(&node, &command.wait_list, sets);
         }
-        let queue = self.queues.entry(command.queue);
-        let is_in_order = model.queues[command.queue].is_in_order();
-        let mut predecessors: Nodes = queue.gate.iter().cloned().collect();
+        let (mut predecessors, mut ends) = (Nodes::new(), Vec::new());
+        for id in command.queues() {
+            let (queue, is_in_order) = (self.queues.entry(id), model.queues[id].is_in_order());
+            predecessors.extend(queue.gate.iter().filter(|gate| !Rc::ptr_eq(gate, &node)).cloned());
+            if is_in_order || matches!(command.operation, Operation::Barrier) {
+                queue.gate = Some(node.clone());
+            }
+        }
         let listed = command.wait_list.iter().chain(also_after).filter_map(|&event| self.events.get(event));
         predecessors.extend(listed.cloned());
-        let mut ends = Vec::new();
-        if !is_in_order && command.waits_for_whole_queue() {
+        if !model.queues[command.queue].is_in_order() && command.waits_for_whole_queue() {
+            let queue = &mut self.queues[command.queue];
             ends.clone_from(&queue.ends);
             model.spend(ends.len());
             predecessors.extend(queue.held.drain(..).filter(|node| node.point().is_none()));
-        }
-        if is_in_order || matches!(command.operation, Operation::Barrier) {
-            queue.gate = Some(node.clone());
         }
         self.events.insert(node.event, node.clone());
 
@@ -124,7 +142,8 @@ impl Order {
         }
         // It keeps its copy of the queue's ends for as long as it is held.
         model.keep(size_of_val(&held.ends[..]));
-        if !is_in_order {
+        for id in command.queues().filter(|&id| !model.queues[id].is_in_order()) {
+            let queue = &mut self.queues[id];
             if queue.held.len() == queue.held.capacity() {
                 queue.held.retain(|node| node.point().is_none());
                 queue.held.reserve(queue.held.len());
@@ -181,9 +200,9 @@ impl Order {
     }
 
     fn place(&mut self, Held { node, predecessors, ends, unplaced }: Held) {
-        let queue = node.command.as_ref().map(|command| command.queue);
+        let queue = node.sole_queue();
         // Chains keep to one queue, so that a queue's ends are the ends of its own chains.
-        let may_extend = |other: &Node| queue.is_some() && other.command.as_ref().map(|command| command.queue) == queue;
+        let may_extend = |other: &Node| queue.is_some() && other.sole_queue() == queue;
         let points = predecessors.iter().filter_map(|other| Some((other.point()?, may_extend(other))));
         let is_downstream = |other: &Rc<Node>| {
             let is_listed = || node.command.as_ref().is_some_and(|command| command.wait_list.contains(&other.event));
@@ -193,17 +212,25 @@ impl Order {
         let point = self.chains.add(points.chain(ends.iter().map(|point| (point, true))));
 
         if let Some(command) = &node.command {
-            let queue = self.queues.entry(command.queue);
-            if !ends.is_empty() || queue.ends.len() >= queue.prune_at {
-                queue
-                    .ends
-                    .retain(|end| self.chains.is_end(end) && !self.chains.is_waited(end) && !end.leads_to(&point));
-                queue.prune_at = 2 * queue.ends.len() + 8;
+            for queue in command.queues() {
+                let queue = self.queues.entry(queue);
+                if !ends.is_empty() || queue.ends.len() >= queue.prune_at {
+                    let is_open = |end: &Point| !self.chains.is_waited(end) && !end.leads_to(&point);
+                    queue.ends.retain(|end| self.chains.is_end(end) && is_open(end));
+                    queue.prune_at = 2 * queue.ends.len() + 8;
+                }
+                queue.ends.pop_if(|end| end.shares_chain(&point));
+                queue.ends.push(point.clone());
             }
-            queue.ends.pop_if(|end| end.shares_chain(&point));
-            queue.ends.push(point.clone());
+            // A command that lists a failed event is cancelled, and one that only comes after it in its queue may run.
+            let is_cancelled =
+                || predecessors.iter().any(|it| it.is_void.get() && command.wait_list.contains(&it.event));
             if unplaced == 0 && !node.is_void.get() {
-                self.placed.push_back(Placed { command: command.clone(), point: point.clone() });
+                let points = predecessors.iter().filter_map(|other| other.point().cloned());
+                let predecessors = points.take(Placed::KEPT_PREDECESSORS).collect();
+                self.placed.push_back(Placed { command: command.clone(), point: point.clone(), predecessors });
+            } else if !command.accesses.is_empty() && !is_cancelled() {
+                self.unchecked += 1;
             }
         }
         let _ = node.point.set(point);
@@ -246,6 +273,12 @@ impl Order {
     /// `clFinish` has returned. Commands that were enqueued while it blocked may have been in time for it, and count.
     pub fn finish(&mut self, queue: QueueId) {
         self.queues.entry(queue).ends.drain(..).for_each(|end| self.chains.learn(&end, Witness::Wait));
+    }
+
+    /// The host may have waited for anything.
+    pub fn finish_all(&mut self, model: &Model) {
+        model.spend(self.queues.len());
+        (0..self.queues.len()).for_each(|index| self.finish(QueueId::from_index(index)));
     }
 
     #[inline]

@@ -1,52 +1,61 @@
 //! Commands use two live `CL_MEM_USE_HOST_PTR` objects over the same host memory, and one may write.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use clscope_model::{Assurance, MemId, Object};
 
 use super::*;
-use crate::history::{MAX_KEPT, Side};
+use crate::history::Side;
 use crate::order::Point;
 use crate::{Rule, words};
 
+/// A process, the binary logarithm of an object's length, where its host memory starts, and the object. Those of one
+/// length lie together, so a search looks back only as far as that length.
+type Key = (ProcessId, u32, u64, MemId);
+
 #[derive(Default)]
 pub struct AliasedHostPtr {
-    /// Such objects that commands have used, by where their host memory starts. Each has a use, which is a
-    /// write if there was any, and the place of its latest use.
-    used: BTreeMap<(ProcessId, u64, MemId), (Side, Point)>,
-    longest_bytes: u64,
+    /// Such objects that commands have used. Each has a use, which is a write if there was any, and the place of its
+    /// latest use.
+    used: BTreeMap<Key, (Side, Point)>,
+    logarithms: BTreeSet<u32>,
 }
 
 impl Detector for AliasedHostPtr {
-    fn placed(&mut self, context: &mut Context<'_>, _: &mut History, Placed { command, point }: &Placed) {
+    fn placed(&mut self, context: &mut Context<'_>, _: &mut History, Placed { command, point, .. }: &Placed) {
         let (model, process) = (context.model, context.process_of(command));
         for &access in &command.accesses {
             let Some(root) = access.target.mem().map(|mem| model.mems[mem].root) else { continue };
-            let Some(range) = model.mems[root].host_range() else { continue };
-            let side = Side { command: command.clone(), access };
-            self.longest_bytes = self.longest_bytes.max(range.end - range.start);
-            let near =
-                (process, range.start.saturating_sub(self.longest_bytes), MemId(0))..(process, range.end, MemId(0));
+            let Some(range) = model.mems[root].host_range().filter(|range| !range.is_empty()) else { continue };
+            let (side, region) = (Side { command: command.clone(), access }, model.mems[root].host_region());
+            let near = self.logarithms.iter().flat_map(|&logarithm| {
+                let earliest = range.start.saturating_sub(u64::MAX >> (63 - logarithm));
+                self.used.range((process, logarithm, earliest, MemId(0))..(process, logarithm, range.end, MemId(0)))
+            });
 
             let mut released = Vec::new();
-            for (&key @ (_, _, twin), (other, last)) in self.used.range(near).rev().take(MAX_KEPT) {
+            for (&key @ (.., twin), (other, last)) in near {
                 if !model.analyse(1) {
                     return;
                 }
                 // A release does not wait, so an object lives on until its last command has ended.
-                let is_released = model.mems[twin].life.released.is_some_and(|release| release.id < command.call.id);
+                let life = &model.mems[twin].life;
+                let is_released =
+                    life.is_uncounted || life.released.is_some_and(|release| release.id < command.call.id);
                 if is_released && context.order.between(last, point).is_some() {
                     released.push(key);
                 } else if twin != root
-                    && model.mems[twin].host_range().is_some_and(|theirs| theirs.end > range.start)
                     && (access.mode.writes() || other.access.mode.writes())
+                    && model.first_shared(&model.mems[twin].host_region(), &region).is_some()
                 {
                     report(context, [(root, &side), (twin, other)]);
                 }
             }
             released.iter().for_each(|key| _ = self.used.remove(key));
-            let (kept, last) =
-                self.used.entry((process, range.start, root)).or_insert_with(|| (side.clone(), point.clone()));
+            let logarithm = (range.end - range.start).ilog2();
+            self.logarithms.insert(logarithm);
+            let first_use = || (side.clone(), point.clone());
+            let (kept, last) = self.used.entry((process, logarithm, range.start, root)).or_insert_with(first_use);
             *last = point.clone();
             if (access.mode.writes(), access.assurance) > (kept.access.mode.writes(), kept.access.assurance) {
                 *kept = side;

@@ -1,74 +1,69 @@
 //! Races between the commands of one command buffer, which sync points, barriers and an in-order queue order.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use clscope_model::{CommandBufferId, Operation, Replay};
-use rustc_hash::FxHashSet;
+use clscope_model::{Action, CommandBufferId, Operation, Recorded, Replay};
+use rustc_hash::FxHashMap;
 
 use super::races::Race;
 use super::*;
-use crate::history::Side;
+use crate::history::{Hazard, Side};
+use crate::order::{Chains, Point};
 use crate::{Rule, words};
 
-/// Every pair of a buffer's commands may be compared, so only so many of its first are.
-pub const MAX_COMPARED: usize = 2048;
+const NOTE: &str = "no sync point or barrier orders them: on an out-of-order queue, or on two queues, the order of \
+                    recording means nothing";
 
 #[derive(Default)]
 pub struct CommandBuffers {
-    checked: FxHashSet<CommandBufferId>,
+    /// The commands that each buffer had when it was last checked. An update gives it others.
+    checked: FxHashMap<CommandBufferId, Weak<Vec<Recorded>>>,
 }
 
 impl Detector for CommandBuffers {
-    fn step(&mut self, context: &mut Context<'_>, _: &mut History, step: &Step) {
+    fn step(&mut self, context: &mut Context<'_>, history: &mut History, step: &Step) {
         if let Step::Entered(call) = step
-            && let clscope_model::Action::Enqueue(command) = &call.action
+            && let Action::Enqueue(command) = &call.action
             && let Operation::Replay(replay) = &command.operation
             && call.status >= 0
-            && self.checked.insert(replay.buffer)
         {
-            check(context, replay);
+            let earlier = self.checked.insert(replay.buffer, Arc::downgrade(&replay.recorded));
+            if earlier.is_none_or(|earlier| earlier.as_ptr() != Arc::as_ptr(&replay.recorded)) {
+                check(context, &mut history.blank(), replay);
+            }
         }
     }
 }
 
-fn check(context: &mut Context<'_>, replay: &Replay) {
-    let mut before: Vec<Vec<bool>> = Vec::new();
-    for (index, (recorded, later)) in replay.recorded.iter().zip(&replay.parts).enumerate().take(MAX_COMPARED) {
-        if !context.model.analyse(index * (1 + recorded.after.len() / 64)) {
-            return;
+/// The buffer's commands get an order and a history of their own.
+fn check(context: &mut Context<'_>, history: &mut History, replay: &Replay) {
+    let (mut chains, mut points) = (Chains::default(), Vec::<Point>::new());
+    for (recorded, command) in replay.recorded.iter().zip(&replay.parts) {
+        let before = recorded.after.iter().map(|&index| &points[index]);
+        let point = chains.add(before.clone().map(|point| (point, true)));
+        let predecessors = before.take(Placed::KEPT_PREDECESSORS).cloned().collect();
+        let placed = Placed { command: command.clone(), point, predecessors };
+        for (index, &access) in command.accesses.iter().enumerate() {
+            for Hazard { earlier, shared, .. } in history.add(context.model, &chains, &placed, index) {
+                report(context, &Race { earlier: &earlier, later: &Side { command: command.clone(), access }, shared });
+            }
         }
-        let mut is_before = vec![false; index];
-        for &earlier in &recorded.after {
-            is_before[earlier] = true;
-            is_before.iter_mut().zip(&before[earlier]).for_each(|(mine, theirs)| *mine |= theirs);
-        }
-        for (earlier, _) in replay.parts.iter().zip(&is_before).filter(|(_, is_before)| !**is_before) {
-            compare(context, earlier, later);
-        }
-        before.push(is_before);
+        points.push(placed.point);
     }
 }
 
-fn compare(context: &mut Context<'_>, first: &Arc<Command>, second: &Arc<Command>) {
+fn report(context: &mut Context<'_>, race: &Race<'_>) {
     let model = context.model;
-    if !model.analyse(first.accesses.len() * second.accesses.len()) {
+    if race.shared.is_none() || race.is_between_atomics(model) {
         return;
     }
-    let root = |access: &clscope_model::Access| access.target.mem().map(|mem| model.mems[mem].root);
-    for (&a, &b) in first.accesses.iter().flat_map(|a| second.accesses.iter().map(move |b| (a, b))) {
-        let conflicts = root(&a) == root(&b) && (a.mode.writes() || b.mode.writes());
-        let Some(shared) = conflicts.then(|| model.first_shared(&a.region, &b.region)).flatten() else { continue };
-        let (earlier, later) =
-            (Side { command: first.clone(), access: a }, Side { command: second.clone(), access: b });
-        let name = |command: &Command| {
-            words::name(model, command)
-                + &command.recorded_by.as_ref().map_or(String::new(), |call| words::at(model, call))
-        };
-        Race { earlier: &earlier, later: &later, shared: Some(shared) }.report(context, Rule::MissingDependency, None, || Wording {
-            message: words::collision(model, &earlier, &later),
-            fix: format!("put the sync point of {} in the wait list of {}", name(first), name(second)),
-            notes: vec!["no sync point or barrier orders them: on an out-of-order queue, or on two queues, the order of recording means nothing".to_owned()],
-            ..Wording::default()
-        });
-    }
+    let name = |Side { command, .. }: &Side| {
+        words::name(model, command) + &command.recorded_by.as_ref().map_or(String::new(), |call| words::at(model, call))
+    };
+    race.report(context, Rule::MissingDependency, None, || Wording {
+        message: words::collision(model, race.earlier, race.later),
+        fix: format!("put the sync point of {} in the wait list of {}", name(race.earlier), name(race.later)),
+        notes: vec![NOTE.to_owned()],
+        ..Wording::default()
+    });
 }

@@ -60,7 +60,7 @@ impl Detector for FreeWhileInUse {
         let (model, order) = (context.model, context.order);
         let region = model.mems[mem].extent();
         let whole = Access::exact(Target::Mem(mem), region, Mode::Write);
-        for hazard in history.probe(model, order, model.mems[mem].process, None, &whole) {
+        for hazard in history.probe(model, order.chains(), model.mems[mem].process, None, &whole) {
             if hazard.witness.is_none() {
                 report(context, at, mem, &hazard.earlier);
             }

@@ -20,7 +20,9 @@ impl Detector for KernelOutOfBounds {
 fn report(context: &mut Context<'_>, command: &Command, launch: &Launch, overrun: &Overrun) {
     let (model, &Overrun { argument, direction, ref bytes, line }) = (context.model, overrun);
     let Some(id) = launch.arguments[usize::from(argument)].mem() else { return };
-    context.report(Sighting::at_command(Rule::KernelOutOfBounds, command).on(Some(id)).through(argument), || {
+    let setter = model.processes[context.process_of(command)].unseen_setter();
+    let sighting = Sighting::at_command(Rule::KernelOutOfBounds, command).on(Some(id)).through(argument);
+    context.report(sighting.certain_if(setter.is_none()), || {
         let (mem, object) = (&model.mems[id], model.label(Object::Mem(id)));
         let (verb, mode) = if direction == Direction::Write { ("writes", Mode::Write) } else { ("reads", Mode::Read) };
         let distance = |bytes: i128| text::counted(bytes.try_into().unwrap_or(u64::MAX), "byte");
@@ -46,13 +48,12 @@ fn report(context: &mut Context<'_>, command: &Command, launch: &Launch, overrun
             command.accesses.iter().find(|access| access.argument == Some(argument) && access.line == Some(line));
         let access = inside.copied().unwrap_or(Access::exact(Target::Mem(id), mem.extent(), mode));
         let sizes = launch.range.global[..launch.range.dimensions].iter().map(u64::to_string).collect::<Vec<_>>();
+        let basis =
+            format!("this follows from the kernel's code, its arguments and its global size of {}", sizes.join(" × "));
         Wording {
             message: format!("{} {verb} up to {beyond} of {object}", words::name(model, command)),
             fix,
-            notes: vec![format!(
-                "this follows from the kernel's code, its arguments and its global size of {}",
-                sizes.join(" × ")
-            )],
+            notes: [basis].into_iter().chain(setter.map(words::unseen_setter)).collect(),
             sites: vec![Evidence {
                 access: Some(Access { mode, line: Some(line), ..access }),
                 ..words::command(command, &what)

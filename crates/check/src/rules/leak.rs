@@ -45,7 +45,7 @@ impl Detector for Leak {
         let model = context.model;
         let mut piles: FxHashMap<(ProcessId, Place), (CallRef, Kind, u64)> = FxHashMap::default();
         let mut count = |kind, life: &Lifetime| {
-            if let Some(created) = life.created.filter(|_| life.references > 0) {
+            if let Some(created) = life.created.filter(|_| life.references > 0 && !life.is_uncounted) {
                 let key = (model.threads[created.thread].process, (&created).into());
                 let (first, _, live) = piles.entry(key).or_insert((created, kind, 0));
                 *first = std::cmp::min_by_key(*first, created, |call| call.id);

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use clscope_model::{Access, Action, CommandId, MemId, Mode, Operation, Table, Target};
+use clscope_model::{Access, Action, CommandId, MemId, Mode, Object, Operation, Table, Target};
 use clscope_trace::cl::{CL_INVALID_OPERATION, CL_MAP_FAILURE};
 use rustc_hash::FxHashSet;
 
 use super::*;
-use crate::history::{MAX_KEPT, Side};
+use crate::history::Side;
 use crate::order::{Point, Witness};
+use crate::sequencer::Brief;
 
 #[derive(Default)]
 pub struct Mappings {
@@ -65,18 +66,16 @@ impl Mappings {
             return;
         }
         use_while_mapped::check_map(context, history, placed, &new);
+        let is_for_own_stack = history.may_be_suppressed(context.model, &placed.command);
         let list = self.of(context, new.mem);
         list.iter().for_each(|old| overlapping_maps::check(context, old, &new, Some(&placed.point)));
         // Whatever would meet an earlier map of the same bytes that has ended meets this one too.
         list.retain(|old| {
             let is_covered = old.mem == new.mem && new.map.access.region.covers(&old.map.access.region);
-            let is_as_strict = new.map.access.mode.writes() || !old.map.access.mode.writes();
+            let is_as_strict = (new.map.access.mode.writes() || !old.map.access.mode.writes())
+                && (!is_for_own_stack || old.map.command.call.stack == placed.command.call.stack);
             !(is_covered && is_as_strict && old.unmap.as_ref().is_some_and(|unmap| unmap.point.leads_to(&placed.point)))
         });
-        if list.len() >= MAX_KEPT {
-            list.remove(list.iter().position(|old| old.unmap.is_some()).unwrap_or(0));
-            history.evicted += 1;
-        }
         list.push(new);
     }
 
@@ -96,6 +95,14 @@ impl Detector for Mappings {
             && let Some(refused) = Live::new(context.model, command)
         {
             self.of(context, refused.mem).iter().for_each(|old| overlapping_maps::check(context, old, &refused, None));
+        }
+        // A skipped call may have been an unmap.
+        if let Step::Entered(Brief { action: Action::Skipped(objects), .. }) = step {
+            for object in objects {
+                if let &Object::Mem(mem) = object {
+                    self.of(context, mem).clear();
+                }
+            }
         }
     }
 

@@ -13,8 +13,12 @@ use crate::order::Node;
 use crate::sequencer::Brief;
 use crate::{Rule, words};
 
-/// The most waiters, and the most callbacks, that are remembered for one unflushed queue.
-const MAX_PER_QUEUE: usize = 16;
+/// The most waiters that are remembered for one unflushed queue.
+const MAX_NEEDS: usize = 256;
+const TOO_MANY_NEEDS: &str = "the host waited while more than 256 commands depended on one unflushed queue, so a \
+                              missing flush may have been missed";
+/// The callbacks of one unflushed queue are all mended by one flush, so a few stand for the rest.
+const MAX_CALLBACKS: usize = 16;
 /// Fewer looks at one event than this are a report of progress, and not a loop.
 const MIN_POLLS: u32 = 3;
 /// A wait on the program's own condition variable cannot be seen. A thread is taken to have waited for a callback if it
@@ -26,6 +30,8 @@ const MAX_WAKING_NS: Time = 2_500_000;
 pub struct MissingFlush {
     /// By the producer's queue.
     needs: FxHashMap<QueueId, Vec<Need>>,
+    /// The latest producer of each queue for whose waiter there was no room.
+    left_out: FxHashMap<QueueId, Arc<Command>>,
     callbacks: FxHashMap<QueueId, Vec<Callback>>,
     /// How often each event has been found unfinished since the last enqueue.
     polled: FxHashMap<Event, u32>,
@@ -33,6 +39,8 @@ pub struct MissingFlush {
     running: FxHashMap<ThreadId, (CallRef, Arc<Command>)>,
     /// By thread: the last callback that it set, and the next call that it made, releases aside.
     after_setting: FxHashMap<ThreadId, (CallId, Option<CallId>)>,
+    /// The processes in which a call other than a query has failed.
+    failed: FxHashSet<ProcessId>,
 }
 
 /// Something that cannot end before a command of another, unflushed, queue has.
@@ -60,10 +68,13 @@ impl MissingFlush {
             node.command.as_ref().map(|command| command.queue).filter(|&queue| model.queues[queue].is_in_order())
         };
         // On an in-order queue the first waiter stands for those behind it.
-        if needs.len() < MAX_PER_QUEUE
-            && (queue(consumer).is_none() || needs.iter().all(|need| queue(&need.consumer) != queue(consumer)))
-        {
+        if queue(consumer).is_some() && needs.iter().any(|need| queue(&need.consumer) == queue(consumer)) {
+            return;
+        }
+        if needs.len() < MAX_NEEDS {
             needs.push(Need { consumer: consumer.clone(), producer });
+        } else {
+            self.left_out.insert(producer.queue, producer);
         }
     }
 
@@ -83,7 +94,7 @@ impl MissingFlush {
             &Action::SetCallback { event, on_status: CL_COMPLETE } => {
                 let Some(command) = unflushed(context, event) else { return };
                 let callbacks = self.callbacks.entry(command.queue).or_default();
-                callbacks.truncate(MAX_PER_QUEUE - 1);
+                callbacks.truncate(MAX_CALLBACKS - 1);
                 callbacks.push(Callback { registered: call.at, command, ran: None });
             }
             &Action::EventCallback { event, on_status: CL_COMPLETE, .. } => {
@@ -177,6 +188,10 @@ impl Detector for MissingFlush {
         }
     }
 
+    fn returned(&mut self, _: &mut Context<'_>, call: &Call) {
+        self.failed.extend((call.failed() && call.at.api.role() != Role::Query).then_some(call.process));
+    }
+
     fn step(&mut self, context: &mut Context<'_>, _: &mut History, step: &Step) {
         let has_blocked = match step {
             Step::Entered(call) => {
@@ -196,6 +211,13 @@ impl Detector for MissingFlush {
         // Only a flush or the host's learning of an end can settle a need, and a plain enqueue is neither.
         if matches!(step, Step::Entered(Brief { action: Action::Enqueue(command), .. }) if !command.blocking) {
             return;
+        }
+        if has_blocked.is_some() && !self.left_out.is_empty() {
+            let mut left_out = std::mem::take(&mut self.left_out).into_values();
+            context
+                .findings
+                .omissions
+                .extend(left_out.any(|it| !context.activity.is_flushed(&it)).then_some(TOO_MANY_NEEDS));
         }
         self.needs.retain(|_, needs| {
             context.model.spend(4 * needs.len());
@@ -220,16 +242,18 @@ impl Detector for MissingFlush {
         }
         let mut callbacks: Vec<_> = self.callbacks.values().flatten().collect();
         callbacks.sort_by_key(|callback| callback.registered.id);
-        let mut starved = FxHashSet::default();
+        // A program that gives up after a failure leaves its user events unset on the way out.
+        let gave_up = |process: &ProcessId| context.model.processes[*process].exit_status.is_some_and(|it| it != 0);
+        let mut excused: FxHashSet<_> = self.failed.iter().copied().filter(gave_up).collect();
         for callback in callbacks {
             let process = context.process_of(&callback.command);
             if context.model.has_all_of(process) && !context.activity.is_flushed(&callback.command) {
                 report_callback(context, callback);
-                starved.extend(callback.ran.is_none().then_some(process));
+                // A callback that never came may be the very one that would have set a user event.
+                excused.extend(callback.ran.is_none().then_some(process));
             }
         }
-        // A callback that never came may be the very one that would have set a user event.
-        never_ready::conclude(context, &starved);
+        never_ready::conclude(context, &excused);
     }
 }
 

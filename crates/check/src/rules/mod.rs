@@ -25,6 +25,7 @@ mod uninitialized_read;
 mod unwaited_transfer;
 mod use_after_release;
 mod use_while_mapped;
+mod use_without_acquire;
 
 use clscope_model::{Call, Command, Model, ProcessId};
 
@@ -111,6 +112,7 @@ rules! {
     unwaited_transfer: unwaited_transfer::UnwaitedTransfer,
     free_while_in_use: free_while_in_use::FreeWhileInUse,
     use_after_release: use_after_release::UseAfterRelease,
+    use_without_acquire: use_without_acquire::UseWithoutAcquire,
     shared_kernel_args: shared_kernel_args::SharedKernelArgs,
     aliased_image_args: aliased_image_args::AliasedImageArgs,
     kernel_out_of_bounds: kernel_out_of_bounds::KernelOutOfBounds,

@@ -12,7 +12,7 @@ use crate::{Rule, words};
 /// A program that is killed sooner than this into a wait may just have been interrupted.
 const MIN_STUCK_NS: Time = 500_000_000;
 
-/// Processes in `excused` have a missing flush that explains it better.
+/// Processes in `excused` have a missing flush or a failed call that explains it better.
 pub fn conclude(context: &mut Context<'_>, excused: &FxHashSet<ProcessId>) {
     let (model, order) = (context.model, context.order);
     let mut gates: BTreeMap<_, (&Node, Option<&Command>, Option<&Call>)> = BTreeMap::new();

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use clscope_model::{Assurance, MemKind, Operation, Target};
+use clscope_model::{Access, Assurance, MemId, MemKind, Operation, Target};
 use clscope_trace::cl::CL_MEM_SVM_ATOMICS;
+use rustc_hash::FxHashSet;
 
 use super::*;
-use crate::history::{Hazard, Side, is_map_or_unmap};
+use crate::history::{Hazard, Side, backing, is_map_or_unmap};
 use crate::order::Witness;
 use crate::{Rule, words};
 
@@ -21,21 +22,31 @@ pub struct Race<'a> {
     pub shared: Option<Range<u64>>,
 }
 
+const ATOMICS_DOUBT: &str = "this assumes that the two kernels do not use their atomics to take turns";
+
 impl Detector for Races {
     fn placed(&mut self, context: &mut Context<'_>, history: &mut History, placed: &Placed) {
-        for (index, &access) in placed.command.accesses.iter().enumerate() {
-            for Hazard { earlier, shared, witness } in history.add(context.model, context.order, placed, index) {
-                let later = Side { command: placed.command.clone(), access };
-                judge(context, &Race { earlier: &earlier, later: &later, shared }, witness);
+        let (model, chains, command) = (context.model, context.order.chains(), &placed.command);
+        for (index, &access) in command.accesses.iter().enumerate() {
+            for hazard in history.add(model, chains, placed, index) {
+                judge(context, &Side { command: command.clone(), access }, &hazard, hazard.backs);
+            }
+            let Some(behind) = backing(model, &access).filter(|_| !is_map_or_unmap(command)) else { continue };
+            for hazard in history.add_backing(model, chains, placed, index) {
+                judge(context, &Side { command: command.clone(), access: behind }, &hazard, access.target.mem());
             }
         }
     }
 }
 
-fn judge(context: &mut Context<'_>, race: &Race<'_>, witness: Option<Witness>) {
-    let (earlier, later) = (&*race.earlier.command, &*race.later.command);
-    let model = context.model;
-    let Target::Mem(mem) = race.later.access.target else { return judge_host_memory(context, race, witness) };
+/// `backs` is the `CL_MEM_USE_HOST_PTR` buffer through which one of the two reaches host memory.
+fn judge(context: &mut Context<'_>, later: &Side, hazard: &Hazard, backs: Option<MemId>) {
+    let (race, witness) = (&Race { earlier: &hazard.earlier, later, shared: hazard.shared.clone() }, hazard.witness);
+    let (model, earlier, later) = (context.model, &*race.earlier.command, &*later.command);
+    if race.is_between_atomics(model) {
+        return;
+    }
+    let Target::Mem(mem) = race.later.access.target else { return judge_host_memory(context, race, witness, backs) };
     let frees = |command: &Command| matches!(command.operation, Operation::FreeSvm);
     if frees(earlier) || frees(later) {
         return if witness.is_none() {
@@ -46,38 +57,34 @@ fn judge(context: &mut Context<'_>, race: &Race<'_>, witness: Option<Witness>) {
     if is_map_or_unmap(earlier) || is_map_or_unmap(later) {
         return;
     }
-    let root = &model.mems[model.mems[mem].root];
-    if root.is_fine_grained() && root.flags & CL_MEM_SVM_ATOMICS != 0 && earlier.launch().and(later.launch()).is_some()
-    {
-        return;
-    }
-    let device = |command: &Command| model.devices[model.queues[command.queue].device].root;
     match witness {
         Some(witness) => judge_weak(context, race, witness),
-        None if device(earlier) != device(later) && !root.is_fine_grained() => {
+        None if !race.is_on_one_device(model) && !model.mems[model.mems[mem].root].is_fine_grained() => {
             cross_device_write::report(context, race)
         }
-        None => missing_dependency::report(context, race),
+        None => missing_dependency::report(context, race, None),
     }
 }
 
-fn judge_host_memory(context: &mut Context<'_>, race: &Race<'_>, witness: Option<Witness>) {
+fn judge_host_memory(context: &mut Context<'_>, race: &Race<'_>, witness: Option<Witness>, backs: Option<MemId>) {
     let (earlier, later) = (&*race.earlier.command, &*race.later.command);
-    let is_others_map =
-        |map: Option<&Command>| earlier.mapping().is_some() && map.is_none_or(|map| map.id != earlier.id);
-    match (&later.operation, witness) {
+    match witness {
         // Where a map's memory lies is the runtime's choice, and two maps may be given the same.
-        (Operation::Map(_), _) => {}
-        (Operation::Unmap(map), _) if is_others_map(map.as_deref()) => {}
-        _ if matches!(earlier.operation, Operation::Unmap(_)) => {}
+        _ if later.mapping().is_some() || matches!(earlier.operation, Operation::Unmap(_)) => {}
         // Every runtime is done with the host's memory when a blocking write returns.
-        (_, Some(Witness::BlockingWrite(..))) => {}
-        (_, Some(witness)) => judge_weak(context, race, witness),
-        _ if earlier.mapping().is_some() || !race.later.access.mode.writes() => {
+        Some(Witness::BlockingWrite(..)) if earlier.launch().is_none() || backs.is_some() => {}
+        Some(witness) => judge_weak(context, race, witness),
+        None if backs.is_some() || earlier.launch().is_some() => missing_dependency::report(context, race, backs),
+        None if earlier.mapping().is_some() || !race.later.access.mode.writes() => {
             unwaited_transfer::report_command(context, race)
         }
-        _ => missing_dependency::report(context, race),
+        None => missing_dependency::report(context, race, None),
     }
+}
+
+/// Whether atomics of different launches work together in this memory. In a `cl_mem` they need not.
+fn takes_atomics(model: &Model, target: Target) -> bool {
+    target.mem().is_none_or(|mem| matches!(model.mems[mem].kind, MemKind::Svm | MemKind::Variable))
 }
 
 /// For two commands that are ordered, but by less than a synchronization point.
@@ -92,6 +99,34 @@ pub fn judge_weak(context: &mut Context<'_>, race: &Race<'_>, witness: Witness) 
 }
 
 impl Race<'_> {
+    fn is_on_one_device(&self, model: &Model) -> bool {
+        let device = |side: &Side| model.devices[model.queues[side.command.queue].device].root;
+        device(self.earlier) == device(self.later)
+    }
+
+    /// Atomics are ordered on one device, and between devices in an allocation with `CL_MEM_SVM_ATOMICS`. In such an
+    /// allocation, a launch whose code is not known is taken to use them.
+    pub fn is_between_atomics(&self, model: &Model) -> bool {
+        let target = self.later.access.target;
+        let has_flag = target.mem().is_some_and(|mem| model.mems[mem].flags & CL_MEM_SVM_ATOMICS != 0);
+        let is_atomic = |Side { command, access }: &Side| {
+            access.is_atomic || (has_flag && access.line.is_none() && command.launch().is_some())
+        };
+        is_atomic(self.earlier)
+            && is_atomic(self.later)
+            && takes_atomics(model, target)
+            && (has_flag || target == Target::Host || self.is_on_one_device(model))
+    }
+
+    /// Kernels that run at once can order their plain accesses through atomics on memory that both have.
+    fn may_take_turns(&self, model: &Model) -> bool {
+        let atomics = |side: &Side| {
+            let is_shared = |access: &&Access| access.is_atomic && takes_atomics(model, access.target);
+            side.command.accesses.iter().filter(is_shared).map(|access| access.target).collect::<FxHashSet<_>>()
+        };
+        !atomics(self.earlier).is_disjoint(&atomics(self.later))
+    }
+
     /// Reports the race with what all races have: both sides, what it assumes, and how the two ran.
     pub fn report(
         &self,
@@ -101,7 +136,10 @@ impl Race<'_> {
         describe: impl FnOnce() -> Wording,
     ) {
         let (model, earlier, later) = (context.model, self.earlier, self.later);
-        let unseen = model.processes[context.process_of(&later.command)].unseen_enqueue();
+        let process = &model.processes[context.process_of(&later.command)];
+        let has_launch = earlier.command.launch().or(later.command.launch()).is_some();
+        let (unseen, setter) = (process.unseen_enqueue(), process.unseen_setter().filter(|_| has_launch));
+        let doubt = doubt.or_else(|| self.may_take_turns(model).then_some(ATOMICS_DOUBT));
         // These rules are about whole objects, so it is enough that both are surely used.
         let is_svm = later.access.target.mem().is_some_and(|mem| model.mems[mem].kind == MemKind::Svm);
         let is_sure = match rule {
@@ -112,7 +150,7 @@ impl Race<'_> {
         };
         let is_known = is_sure && !later.command.waits_for_unseen;
         let sighting = Sighting::between(rule, &earlier.command, &later.command).on(later.access.target.mem());
-        context.report(sighting.certain_if(is_known && unseen.is_none() && doubt.is_none()), || {
+        context.report(sighting.certain_if(is_known && unseen.or(setter).is_none() && doubt.is_none()), || {
             let mut wording = describe();
             wording.sites.splice(..0, [later, earlier].map(|side| words::side(model, side)));
             wording.notes.extend(self.describe_overlap(model));
@@ -123,6 +161,7 @@ impl Race<'_> {
                 }
             }
             wording.notes.extend(doubt.map(str::to_owned));
+            wording.notes.extend(setter.map(words::unseen_setter));
             wording.notes.extend(match unseen {
                 Some(function) => Some(format!("this assumes that they are not ordered out of sight, by {function}")),
                 None => later

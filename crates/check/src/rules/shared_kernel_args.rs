@@ -32,7 +32,12 @@ fn unsafe_use(call: &Call) -> Option<KernelId> {
     use Api::*;
     match (call.at.api, call.subject) {
         (
-            clSetKernelArg | clSetKernelArgSVMPointer | clSetKernelExecInfo | clCloneKernel,
+            clSetKernelArg
+            | clSetKernelArgSVMPointer
+            | clSetKernelArgMemPointerINTEL
+            | clSetKernelArgDevicePointerEXT
+            | clSetKernelExecInfo
+            | clCloneKernel,
             Some(Object::Kernel(kernel)),
         ) => Some(kernel),
         _ => None,
@@ -64,6 +69,14 @@ impl Detector for SharedKernelArgs {
     fn returned(&mut self, context: &mut Context<'_>, call: &Call) {
         if let Some(kernel) = unsafe_use(call) {
             self.kernels.entry(kernel).in_flight.retain(|other| other.id != call.at.id);
+        }
+        // A skipped call may have been the launch.
+        if let Action::Skipped(objects) = &call.action {
+            for object in objects {
+                if let &Object::Kernel(kernel) = object {
+                    self.kernels.entry(kernel).intents.clear();
+                }
+            }
         }
         // The launch that such an argument was meant for may have come before the window too.
         if let Action::SetArgument { kernel, index } = call.action

@@ -1,10 +1,13 @@
 //! A transfer or a kernel reads an object that nothing wrote.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use clscope_model::{Access, Action, Assurance, CommandId, MemId, MemKind, Mode, Operation, Table};
 use clscope_trace::cl::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR, CL_SUCCESS};
+use rangemap::RangeMap;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::*;
 use crate::history::Side;
@@ -13,40 +16,82 @@ use crate::sequencer::Brief;
 use crate::sighting::Place;
 use crate::{Rule, words};
 
-/// The writers that are told apart, for one root. Past it, all of the root counts as written.
-const MAX_WRITERS: usize = 64;
-
-/// The extent of an object that an enqueued command may write, with the command if there was only one.
-type Written = (Range<u64>, Option<CommandId>);
-
 #[derive(Default)]
 pub struct UninitializedRead {
-    /// By root.
-    written: Table<MemId, Vec<Written>>,
-    /// The first such read of each object by each kernel or from each site, and how many there were.
-    reads: FxHashMap<(Place, MemId), (Side, u64, Point)>,
+    /// By root: the bytes that an enqueued command may write, with the command if there was only one.
+    written: Table<MemId, RangeMap<u64, Option<CommandId>>>,
+    /// The latest migration that discarded some of each root.
+    discards: FxHashMap<MemId, Arc<Command>>,
+    /// The first such read of each object by each kernel or from each site.
+    reads: FxHashMap<(Place, MemId), Read>,
+}
+
+struct Read {
+    side: Side,
+    point: Point,
+    discard: Option<Arc<Command>>,
+    count: u64,
 }
 
 impl UninitializedRead {
-    fn note_read(&mut self, context: &mut Context<'_>, Placed { command, point }: &Placed, access: Access) {
+    fn note_read(&mut self, context: &mut Context<'_>, Placed { command, point, .. }: &Placed, access: Access) {
         let model = context.model;
         let Some(mem) = access.target.mem().map(|mem| &model.mems[mem]) else { return };
         let (root, extent) = (&model.mems[mem.root], mem.extent().span());
         // The host can write SVM with no call, and a kernel can reach it through a pointer stored in other memory.
-        let may_be_filled = root.flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) != 0
-            || root.external
-            || root.life.created.is_some_and(|call| model.is_before_window(call.id))
-            || root.kind == MemKind::Svm;
-        let is_written =
-            self.written.entry(mem.root).iter().any(|(bytes, writer)| {
-                *writer != Some(command.id) && bytes.start < extent.end && extent.start < bytes.end
-            });
-        let may_be_written_unseen = || !model.is_analysing() || model.processes[mem.process].may_write_unseen();
-        if !may_be_filled && !is_written && !may_be_written_unseen() {
-            let first = || (Side { command: command.clone(), access }, 0, point.clone());
-            self.reads.entry((Place::of_work(command), mem.root)).or_insert_with(first).1 += 1;
-            context.findings.revision += 1;
+        let is_written_unseen = root.flags & CL_MEM_USE_HOST_PTR != 0 || root.external || root.kind == MemKind::Svm;
+        if is_written_unseen || extent.is_empty() {
+            return;
         }
+        let is_written =
+            self.written.entry(mem.root).overlapping(&extent).any(|(_, writer)| *writer != Some(command.id));
+        let began_filled = root.flags & CL_MEM_COPY_HOST_PTR != 0
+            || root.life.created.is_some_and(|call| model.is_before_window(call.id));
+        let covers = |migration: &&Arc<Command>| {
+            let mut discarded =
+                migration.accesses.iter().filter(|it| it.target.mem().map(|it| model.mems[it].root) == Some(mem.root));
+            discarded.any(|it| it.region.covers(&mem.extent()))
+        };
+        let latest = self.discards.get(&mem.root);
+        // A read that is held back may have been enqueued before the migration, and may have had its contents.
+        if is_written || latest.is_some_and(|migration| migration.id > command.id) {
+            return;
+        }
+        let discard = latest.filter(covers).cloned();
+        if (began_filled && discard.is_none())
+            || !model.is_analysing()
+            || model.processes[mem.process].may_write_unseen()
+        {
+            return;
+        }
+        let first =
+            || Read { side: Side { command: command.clone(), access }, point: point.clone(), discard, count: 0 };
+        self.reads.entry((Place::of_work(command), mem.root)).or_insert_with(first).count += 1;
+        context.findings.revision += 1;
+    }
+
+    fn note_write(&mut self, model: &Model, command: &Arc<Command>, id: MemId, span: Range<u64>) {
+        let (mem, written) = (&model.mems[id], self.written.entry(model.mems[id].root));
+        // An image's rows may lie elsewhere in its buffer than the driver says.
+        let span = if matches!(mem.kind, MemKind::Image { .. }) { mem.extent().span() } else { span };
+        let is_settled = |(bytes, writer): (&Range<u64>, &Option<_>)| writer.is_none() && bytes.end >= span.end;
+        if span.is_empty() {
+            return;
+        }
+        // A migration writes only by discarding the contents.
+        if matches!(command.operation, Operation::Migrate) {
+            self.discards.insert(mem.root, command.clone());
+            return written.remove(span);
+        }
+        if written.get_key_value(&span.start).is_some_and(is_settled) {
+            return;
+        }
+        let by_others = written.overlapping(&span).filter(|(_, writer)| **writer != Some(command.id));
+        let by_others: SmallVec<[_; 2]> = by_others.map(|(bytes, _)| bytes.clone()).collect();
+        model.analyse(8 * by_others.len());
+        // The commands of a buffer share an id, and one may write what the next reads.
+        written.insert(span, command.parts().is_none().then_some(command.id));
+        by_others.into_iter().for_each(|bytes| written.insert(bytes, None));
     }
 }
 
@@ -62,25 +107,11 @@ impl Detector for UninitializedRead {
     fn step(&mut self, context: &mut Context<'_>, _: &mut History, step: &Step) {
         let Step::Entered(Brief { action: Action::Enqueue(command), status: CL_SUCCESS, .. }) = step else { return };
         let model = context.model;
-        let mapped = command.mapping().filter(|mapping| mapping.for_writing).and_then(|mapping| mapping.mem);
+        let mapped = command.mapping().filter(|mapping| mapping.for_writing).map(|it| (it.mem, it.region));
         let writes =
             command.accesses.iter().filter(|access| access.mode.writes() || may_break_flags(model, command, access));
-        for id in writes.filter_map(|access| access.target.mem()).chain(mapped) {
-            let mem = &model.mems[id];
-            let (written, extent) = (self.written.entry(mem.root), mem.extent().span());
-            // A migration writes only by discarding the contents.
-            if matches!(command.operation, Operation::Migrate) {
-                written.retain(|_| id != mem.root);
-            } else if let Some((_, writer)) =
-                written.iter_mut().find(|(bytes, _)| *bytes == extent || bytes.end == u64::MAX)
-            {
-                writer.take_if(|writer| *writer != command.id);
-            } else if written.len() < MAX_WRITERS {
-                // The commands of a buffer share an id, and one may write what the next reads.
-                written.push((extent, command.parts().is_none().then_some(command.id)));
-            } else {
-                *written = vec![(0..u64::MAX, None)];
-            }
+        for (mem, region) in writes.map(|access| (access.target.mem(), access.region)).chain(mapped) {
+            mem.into_iter().for_each(|mem| self.note_write(model, command, mem, region.span()));
         }
     }
 
@@ -121,32 +152,45 @@ impl Detector for UninitializedRead {
             .filter(|((_, root), _)| !context.findings.has_race_on(*root))
             .map(|(_, read)| read)
             .collect();
-        reads.sort_by_key(|(side, ..)| side.command.id);
-        reads.retain(|(side, ..)| failure.is_none_or(|failure| side.command.call.id < failure));
+        reads.sort_by_key(|read| read.side.command.id);
+        reads.retain(|read| failure.is_none_or(|failure| read.side.command.call.id < failure));
         // A write that races with the read may come after the window, unless the read had ended by then.
-        reads.retain(|(side, _, point)| {
+        reads.retain(|Read { side, point, .. }| {
             !model.processes[context.process_of(&side.command)].outlasts_window || context.order.is_waited(point)
         });
-        for (side, count, _) in reads {
-            let sighting = Sighting::at_command(Rule::UninitializedRead, &side.command).on(side.access.target.mem());
-            let is_sure = side.access.assurance > Assurance::Maybe;
-            context.report(sighting.times(*count).certain_if(is_sure), || Wording {
-                message: format!(
-                    "{} {} {}, which nothing has written",
-                    words::name(model, &side.command),
-                    if is_sure { "reads" } else { "can read" },
-                    words::target(model, side.access.target)
-                ),
-                fix: "write or fill it first, or create it with CL_MEM_COPY_HOST_PTR".to_owned(),
-                notes: [
-                    "a new object holds whatever its memory held before, even where that tends to be zeros".to_owned()
-                ]
-                .into_iter()
-                .chain(words::assumption(model, side, &side.access).filter(|_| !is_sure))
-                .collect(),
-                sites: vec![words::side(model, side)],
-                racers: None,
-            });
-        }
+        // A skipped call may have been such a write.
+        reads.retain(|read| !model.processes[context.process_of(&read.side.command)].has_skipped_calls);
+        reads.into_iter().for_each(|read| report(context, read));
     }
+}
+
+fn report(context: &mut Context<'_>, Read { side, discard, count, .. }: &Read) {
+    let model = context.model;
+    let sighting = Sighting::at_command(Rule::UninitializedRead, &side.command).on(side.access.target.mem());
+    let is_sure = side.access.assurance > Assurance::Maybe;
+    context.report(sighting.times(*count).certain_if(is_sure), || {
+        let (state, fix, reason) = match discard {
+            Some(_) => (
+                "whose contents a migration has discarded",
+                "migrate it without CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, or write it again first",
+                "that flag lets the runtime leave the contents behind, even where it tends to keep them",
+            ),
+            None => (
+                "which nothing has written",
+                "write or fill it first, or create it with CL_MEM_COPY_HOST_PTR",
+                "a new object holds whatever its memory held before, even where that tends to be zeros",
+            ),
+        };
+        let (name, object) = (words::name(model, &side.command), words::target(model, side.access.target));
+        let assumption = words::assumption(model, side, &side.access).filter(|_| !is_sure);
+        let migration =
+            discard.as_ref().map(|it| words::command(it, "migrates it with CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED"));
+        Wording {
+            message: format!("{name} {} {object}, {state}", if is_sure { "reads" } else { "can read" }),
+            fix: fix.to_owned(),
+            notes: [reason.to_owned()].into_iter().chain(assumption).collect(),
+            sites: [words::side(model, side)].into_iter().chain(migration).collect(),
+            racers: None,
+        }
+    });
 }

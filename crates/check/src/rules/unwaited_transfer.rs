@@ -1,6 +1,6 @@
 //! The host uses the memory of a read or a map that it does not know to have finished.
 
-use clscope_model::{Access, Action, Mode, Object, Operation, Region, Target};
+use clscope_model::{Access, Action, Mode, Object, Operation, Target};
 use clscope_trace::cl::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
 
 use super::races::Race;
@@ -39,23 +39,26 @@ fn check_creation(context: &mut Context<'_>, history: &mut History, call: &Brief
     if mem.root != id || mem.flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) == 0 {
         return;
     }
-    let region = Region::bytes(mem.host_ptr, mem.size_bytes);
-    let access = Access::exact(Target::Host, region, Mode::Read);
-    let hazards = history.probe(model, context.order, mem.process, None, &access);
+    let access = Access::exact(Target::Host, mem.host_region(), Mode::Read);
+    let hazards = history.probe(model, context.order.chains(), mem.process, None, &access);
     for earlier in hazards
         .into_iter()
         .filter(|hazard| hazard.witness.is_none() && hazard.shared.is_some())
         .map(|hazard| hazard.earlier)
     {
         let sighting = Sighting::at_call(Rule::UnwaitedTransfer, &call.at).after(&earlier.command);
-        context.report(sighting.certain_if(model.processes[mem.process].unseen_enqueue().is_none()), || Wording {
+        let is_sure = access.surely_meets(&earlier.access) && model.processes[mem.process].unseen_enqueue().is_none();
+        context.report(sighting.certain_if(is_sure), || Wording {
             message: format!(
                 "{} takes host memory that {} may still be filling",
                 call.at.api.name(),
                 words::name(model, &earlier.command)
             ),
             fix: wait_for(model, &earlier.command, "first"),
-            notes: vec![no_wait_covers(model, &earlier.command)],
+            notes: [no_wait_covers(model, &earlier.command)]
+                .into_iter()
+                .chain(words::assumption(model, &earlier, &access))
+                .collect(),
             sites: vec![
                 words::call(call.at, format!("makes {} from {}", model.label(object), model.describe_bytes(&access))),
                 words::side(model, &earlier),

@@ -55,7 +55,9 @@ pub fn check_map(context: &mut Context<'_>, history: &mut History, placed: &Plac
     let (model, activity) = (context.model, context.activity);
     let mem = &model.mems[live.mem];
     let whole = Access { region: mem.extent(), ..live.map.access };
-    for Hazard { earlier, witness, .. } in history.probe(model, context.order, mem.process, Some(placed), &whole) {
+    for Hazard { earlier, witness, .. } in
+        history.probe(model, context.order.chains(), mem.process, Some(placed), &whole)
+    {
         if is_map_or_unmap(&earlier.command) || matches!(earlier.command.operation, Operation::FreeSvm) {
             continue;
         }

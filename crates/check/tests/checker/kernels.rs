@@ -10,7 +10,7 @@ use crate::script::*;
 const ITEMS: u64 = BUFFER_BYTES / 4;
 
 /// A kernel whose `a` is `buffer`, and whose `data` is a buffer of its own. The runtime describes neither.
-fn kernel(s: &mut Script, body: &str, buffer: u64) -> u64 {
+pub fn kernel(s: &mut Script, body: &str, buffer: u64) -> u64 {
     let source = format!("kernel void k(global int *a, global int *data) {{ int i = get_global_id(0); {body} }}");
     let program = s.create(Api::clCreateProgramWithSource, &[("strings", Bytes(source.into()))], |_| Body::Tick);
     s.enter(Api::clBuildProgram, &[("program", Object(program))]);
@@ -147,7 +147,7 @@ fn writing_a_sub_buffer_does_not_initialize_its_sibling() {
         let [low, high] = [0, 512].map(|offset_bytes| {
             s.memory(Api::clCreateSubBuffer, Memory { parent, offset_bytes, size_bytes: 512, ..Memory::default() })
         });
-        s.fill(queue, if bug { low } else { parent }, 0..4, &[]);
+        s.fill(queue, if bug { low } else { parent }, if bug { 0..4 } else { 512..516 }, &[]);
         launch(&mut s, queue, "data[i] = a[i];", high);
         s
     });

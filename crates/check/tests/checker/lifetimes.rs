@@ -308,3 +308,16 @@ fn a_released_buffer_holds_its_host_memory_until_its_commands_end() {
         s
     });
 }
+
+#[test]
+fn a_failed_build_is_made_good_only_by_a_build_of_the_same_code() {
+    twins("api-error?", |bug| {
+        let (mut s, [queue, _], buffer) = two_queues();
+        let [failed, built] = ["kernel void a() {}", if bug { "kernel void b() {}" } else { "kernel void a() {}" }]
+            .map(|text| s.create(Api::clCreateProgramWithSource, &[("strings", Bytes(text.into()))], |_| Body::Tick));
+        s.fail(Api::clBuildProgram, &[("program", Object(failed))], CL_BUILD_PROGRAM_FAILURE);
+        s.call(Api::clBuildProgram, &[("program", Object(built))], None);
+        s.read(queue, buffer, true, &[]);
+        s
+    });
+}

@@ -196,19 +196,6 @@ fn a_partly_written_object_may_be_read_and_an_unwritten_one_may_not() {
 }
 
 #[test]
-fn a_rare_site_outlasts_a_flood_and_the_limit_is_told() {
-    let (mut s, [first, second], buffer) = two_queues();
-    s.fill(first, buffer, 0..1, &[]);
-    s.line = Some(20);
-    (1..BUFFER_BYTES).for_each(|byte| _ = s.fill(first, buffer, byte..byte + 1, &[]));
-    s.line = None;
-    s.fill(second, buffer, 0..1, &[]);
-    let (model, checker, findings) = check(&s.end(Outcome::Unknown));
-    assert_eq!(findings[0].rule.id(), "missing-dependency");
-    assert!(checker.caveats(&model)[0].contains("not compared"));
-}
-
-#[test]
 fn views_are_placed_in_their_parent_and_images_count_in_pixels() {
     let (mut s, [first, second], buffer) = two_queues();
     let (image, part) = (image(&mut s, CL_MEM_OBJECT_IMAGE2D, buffer), sub_buffer(&mut s, buffer, 512));

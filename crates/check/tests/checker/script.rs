@@ -1,6 +1,6 @@
 //! Writes the records of a program that never ran. Each call has a site of its own, unless it is given a line.
 
-use clscope_check::{Checker, Finding};
+use clscope_check::{Checker, Finding, Suppressions};
 use clscope_model::Model;
 use clscope_trace::api::{Role, Type};
 use clscope_trace::cl::*;
@@ -93,9 +93,13 @@ impl Script {
         out.push(&value);
     }
 
+    pub fn next_line(&self) -> u32 {
+        self.line.unwrap_or(self.lines + 1)
+    }
+
     /// Parameters that are not named are 0, except that an enqueue always asks for its event.
     pub fn enter(&mut self, api: Api, args: &[(&str, Arg)]) {
-        let line = self.line.unwrap_or(self.lines + 1);
+        let line = self.next_line();
         while self.lines < line {
             self.lines += 1;
             let frame = Frame {
@@ -188,7 +192,11 @@ impl Script {
 }
 
 pub fn check(blocks: &[Block]) -> (Model, Checker, Vec<Finding>) {
-    let (mut model, mut checker) = (Model::default(), Checker::default());
+    check_with(blocks, &Suppressions::default())
+}
+
+pub fn check_with(blocks: &[Block], suppressions: &Suppressions) -> (Model, Checker, Vec<Finding>) {
+    let (mut model, mut checker) = (Model::default(), Checker::new(suppressions));
     blocks.iter().for_each(|block| model.fold_block(block, &mut checker));
     checker.finish(&model);
     let findings = checker.findings(&model);

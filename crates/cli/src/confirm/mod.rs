@@ -6,7 +6,7 @@
 mod run;
 mod trial;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clscope_model::text::counted;
 
 use self::run::Runner;
@@ -41,5 +41,6 @@ pub fn confirm(args: &ConfirmArgs) -> Result<i32> {
     // Nothing in the report rests on times.
     verdict.caveats.retain(|caveat| Some(caveat) != verdict.model.altered_times().as_ref());
     report(&verdict, if args.format == Format::Json { CheckFormat::Json } else { CheckFormat::Text })?;
+    ensure!(verdict.coverage.commands > 0, "the program enqueued no command, so there was nothing to confirm");
     Ok((confirmed > 0).into())
 }

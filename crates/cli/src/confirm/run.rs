@@ -55,15 +55,15 @@ impl Observer for Results {
             }
             Note::Held { was_overtaken: true } => self.overtaken += 1,
             Note::Held { was_overtaken: false } => self.in_vain += 1,
-            Note::Changed(_) => {}
+            Note::Changed(_) | Note::Unreadable(_) => {}
         }
     }
 }
 
 impl<'a> Runner<'a> {
     pub fn new(args: &ConfirmArgs, suppressions: &'a Suppressions) -> Result<Self> {
-        let flags = RecordFlags { serialize: true, ..RecordFlags::to(None) };
-        let job = Job::temporary(&flags, args.command_line.clone())?;
+        let flags = RecordFlags { serialize: true, code: args.code, ..RecordFlags::to(None) };
+        let job = Job::temporary(&flags, args.command_line.clone())?.for_verdict();
         Ok(Self { job, suppressions, runs: 0, max_runs: args.max_runs })
     }
 
@@ -75,7 +75,7 @@ impl<'a> Runner<'a> {
         // A signal to the whole group can end the program before it has been counted.
         ensure!(!was_interrupted && outcome != Outcome::Signalled(libc::SIGINT), "interrupted, with nothing concluded");
         let mut results = Results { outcome: Some(outcome), ..Results::default() };
-        let (verdict, _) = judge_beside(Source::open(&self.job.output)?, self.suppressions, &mut results, |_| false);
+        let verdict = judge_beside(Source::open(&self.job.output)?, self.suppressions, &mut results, |_| false);
         Ok((verdict, results))
     }
 

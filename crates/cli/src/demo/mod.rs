@@ -128,7 +128,7 @@ pub fn demo(args: &DemoArgs) -> Result<()> {
         }
         Trace::Sample(source) => source,
     };
-    check::report(&check::judge(source, &Suppressions::default()).0, CheckFormat::Text)
+    check::report(&check::judge(source, &Suppressions::default()), CheckFormat::Text)
 }
 
 /// A demo's trace, with a title for it.

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clscope_capture::{Installed, Source};
-use clscope_check::Suppressions;
+use clscope_model::Summary;
 use clscope_model::text::{counted, printable};
 use clscope_trace::spool::LOADER_VARIABLE;
 
@@ -21,7 +21,7 @@ pub use self::loaders::GET_A_LOADER;
 use self::loaders::Loader;
 use self::probe::Platform;
 use crate::args::DoctorArgs;
-use crate::check::judge;
+use crate::inspect::fold;
 use crate::print;
 use crate::record::shim_bytes;
 
@@ -149,8 +149,9 @@ fn trace(examiner: &Examiner, question: &[&str]) -> Health {
             }
         };
     }
-    match Source::open(&examiner.trace()).map(|source| judge(source, &Suppressions::default()).1) {
-        Ok(summary) => match summary.kernels.iter().find(|(_, kernel)| kernel.launches > 0) {
+    let mut summary = Summary::default();
+    match Source::open(&examiner.trace()).map(|source| fold(source, &mut summary, |_| false)) {
+        Ok(_) => match summary.kernels.iter().find(|(_, kernel)| kernel.launches > 0) {
             Some((_, kernel)) if kernel.launches_timed > 0 => Health::Good("a kernel was traced and timed".to_owned()),
             Some(_) => Health::Good("a kernel was traced, but the driver gave no times".to_owned()),
             None => bad(

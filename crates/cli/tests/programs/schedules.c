@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <time.h>
 
-#include "case.h"
+#include "unseen_wait.h"
 
 #define IS(name) is_variant(argc, argv, name)
 
@@ -44,13 +44,11 @@ int main(int argc, char **argv) {
         OK(clFinish(a) | clFinish(b));
         return words[0] != 2;
     } else if (IS("spins")) {
-        // It waits for the fill in a way that orders nothing: by asking for its times.
         cl_event filled;
-        cl_ulong end;
         cl_command_queue timed = queue_on(s, s.device, CL_QUEUE_PROFILING_ENABLE);
         OK(clEnqueueFillBuffer(timed, buffer, &two, sizeof two, 0, 64, 0, NULL, &filled));
         OK(clFlush(timed));
-        while (clGetEventProfilingInfo(filled, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL)) usleep(1000);
+        wait_unseen(filled);
         read_back(b, buffer);
     } else if (IS("gated")) {
         cl_event gate = clCreateUserEvent(s.context, NULL);

@@ -115,16 +115,12 @@ fn a_linked_program_has_its_inputs_units_even_in_its_callback() {
 }
 
 #[test]
-fn a_binary_has_the_code_that_it_was_built_from_if_the_trace_saw_that() {
+fn a_binary_has_the_code_that_it_was_built_from() {
     let bench = Bench::with("builds.c");
     run(bench.record("sh -c").arg("./app save && ./app load")).ok();
     let programs = programs_of_kernels(&bench);
     assert_eq!(options(&programs[1]), ["-DVALUE=1"]);
     assert_eq!((programs[1].fingerprint, &programs[1].source), (programs[0].fingerprint, &programs[0].source));
-
-    run(&mut bench.record("./app load")).ok();
-    let alone = &programs_of_kernels(&bench)[0];
-    assert!(alone.code.is_empty() && alone.source.is_none());
 }
 
 #[test]

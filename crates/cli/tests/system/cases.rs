@@ -7,6 +7,7 @@ use crate::cuts::try_cuts_of;
 use crate::support::*;
 
 const SKIP: i32 = 77;
+pub const BEYOND_POCL: &str = "\n// beyond-pocl: ";
 
 /// The case has been compiled to `./app`.
 pub fn check_case(bench: &Bench, name: &str, left_out: &[&str]) {
@@ -18,8 +19,7 @@ pub fn check_case(bench: &Bench, name: &str, left_out: &[&str]) {
     let mut env: Vec<_> = env.iter().filter_map(|(_, setting)| setting.split_once('=')).collect();
     assert!(!variants.is_empty(), "{name} has no variants");
 
-    let needs_more_than_pocl = ["cl_khr_semaphore", "cl_intel_"].iter().any(|extension| source.contains(extension));
-    if needs_more_than_pocl && std::env::var_os("OCL_ICD_VENDORS").is_none() {
+    if source.contains(BEYOND_POCL) && std::env::var_os("OCL_ICD_VENDORS").is_none() {
         bench.compile("extension_driver.c", "driver.so", &["-shared", "-fPIC", "-w"]);
         env.push(("OCL_ICD_VENDORS", "./driver.so"));
     }

@@ -36,7 +36,7 @@ fn a_check_of_a_part_or_of_nothing_says_so_and_can_be_denied() {
     check(&format!("--deny warnings,incomplete -o {TRACE} -- ./app")).ok();
     let whole = fs::read(bench.path(TRACE)).unwrap();
     fs::write(bench.path(TRACE), &whole[..whole.len() - 1]).unwrap();
-    assert_eq!(check(TRACE).ok().stdout, "no findings in the part that could be checked\n");
+    assert!(check(TRACE).ok().stdout.starts_with("no findings in the part that could be checked\n"));
     let denied = [TRACE, "-- true"].map(|what| check(&format!("--deny incomplete {what}")).status);
     assert_eq!((denied, check("-- true").status), ([2, 2], 0));
 }
@@ -72,8 +72,10 @@ fn suppressed_findings_are_counted_and_do_not_fail() {
     };
     assert_eq!(
         check("\u{feff}[[suppress]]\r\nfile = 'side_by_side_tiles.c'\r\nfunction = 'main'\r\n").ok().stdout,
-        "no findings (1 suppressed)\n"
+        "no findings (1 suppressed)\noutcome: the program exited with status 0\n\
+         coverage: 2 commands checked, and no launch among them\n"
     );
+    check("[[suppress]]\nfile = ''\n").refused("known.toml: line 2: ");
     assert_eq!(check("[[suppress]]\nfile = 'case.h'\n").status, 1);
     check("[[suppress]]\n\nrule = 'race'\n").refused("known.toml: line 3: there is no rule \"race\"");
 }

@@ -1,10 +1,10 @@
-//! The traces of format 1 that every later version must open, and what each of them says.
+//! The traces that every later version must open, and what each of them says.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use clscope_fuzz::{Item, fixture, fixture_folder, fixture_names};
-use clscope_trace::{Body, Edge, Note};
+use clscope_fuzz::{Item, fixture, fixture_file, fixture_names};
+use clscope_trace::{Body, Edge, Enclosed, Note};
 use serde::de::{self, Deserialize, Deserializer, Visitor};
 
 use crate::support::*;
@@ -39,20 +39,28 @@ fn variant(value: &impl std::fmt::Debug) -> String {
 
 #[test]
 fn every_kind_of_record_has_a_fixture() {
-    let [mut bodies, mut notes, mut edges] = Default::default();
+    let [mut bodies, mut notes, mut edges, mut enclosed] = Default::default();
     Body::deserialize(Variants(&mut bodies)).unwrap_err();
     Note::deserialize(Variants(&mut notes)).unwrap_err();
     Edge::deserialize(Variants(&mut edges)).unwrap_err();
-    assert!(bodies.contains("Window") && notes.contains("Sampling") && edges.contains("Closed"));
+    Enclosed::deserialize(Variants(&mut enclosed)).unwrap_err();
+    assert!(
+        enclosed.contains("Refused")
+            && bodies.contains("Window")
+            && notes.contains("Sampling")
+            && edges.contains("Closed")
+    );
     for (_, item) in fixture_names().iter().flat_map(|name| fixture(name).0) {
         match &item {
             Item::Other(Body::Note(note)) => notes.remove(&variant(note)),
             Item::Other(Body::Window(edge)) => edges.remove(&variant(edge)),
+            Item::Other(Body::Envelope(envelope)) => enclosed.remove(&variant(&envelope.open().unwrap())),
             _ => false,
         };
         bodies.remove(&if let Item::Other(body) = &item { variant(body) } else { variant(&item) });
     }
-    assert_eq!([bodies, notes, edges], [NOT_IN_FILES.map(str::to_owned).into(), BTreeSet::new(), BTreeSet::new()]);
+    assert_eq!(bodies, NOT_IN_FILES.map(str::to_owned).into());
+    assert_eq!([notes, edges, enclosed], [const { BTreeSet::new() }; 3]);
 }
 
 /// Wording and advice may improve, so they are left out.
@@ -60,7 +68,7 @@ fn every_kind_of_record_has_a_fixture() {
 fn each_fixture_says_what_it_always_has() {
     let (bench, mut told) = (Bench::new(), String::new());
     for name in fixture_names() {
-        std::fs::copy(fixture_folder().join(&name).with_extension("clscope"), bench.path(TRACE)).unwrap();
+        std::fs::write(bench.path(TRACE), fixture_file(&name)).unwrap();
         let stats = bench.stats();
         write!(told, "{name}:").unwrap();
         for key in

@@ -50,7 +50,7 @@ fn returned_calls(bench: &Bench) -> u64 {
             Body::Enter { api, .. } => assert_eq!(entered.insert(record.origin.thread, api), None),
             Body::Return { .. } => {
                 let api = Api::from_number(entered.remove(&record.origin.thread).unwrap());
-                count += u64::from(matches!(api, Some(Api::clEnqueueWriteBuffer | Api::clFinish)));
+                count += u64::from(matches!(api, Api::clEnqueueWriteBuffer | Api::clFinish));
             }
             Body::Lost { reason } => panic!("{reason}"),
             body => has_end = matches!(body, Body::End(_)),

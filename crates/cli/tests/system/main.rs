@@ -1,6 +1,7 @@
 //! The `clscope` binary, on real programs and a real OpenCL runtime.
 #![cfg(target_os = "linux")]
 
+mod binaries;
 mod builds;
 mod capture_windows;
 mod cases;
@@ -25,9 +26,11 @@ mod ranks;
 mod serialize;
 mod shim;
 mod sites;
+mod skipping;
 mod support;
 mod time;
 mod trials;
 mod tutorial;
+mod verdict;
 mod ways_in;
 mod wine;

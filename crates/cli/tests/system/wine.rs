@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::cases::{case_names, check_case};
+use crate::cases::{BEYOND_POCL, case_names, check_case};
 use crate::support::*;
 
 const GCC: &[&str] = &["x86_64-w64-mingw32-gcc", "-g", "-static", "-pthread"];
@@ -19,13 +19,14 @@ const NOT_FOR_WINE: &[&str] = &[
     "command_buffer_replayed.c",
     "lent_memory.c",
     "ordered_by_callback.c",
-    "ordered_by_semaphore.c",
     "overlap_with_file_output.c",
-    "usm_freed_or_read_too_early.c",
+    "svm_atomics_on_one_device.c",
+    "svm_freed_by_callback.c",
     "svm_freed_while_queued.c",
     "tracer_is_invisible.c",
     "tracer_knows_unnamed_kernels.c",
     "upload_from_dead_stack_frame.c",
+    "warm_binary_cache.c",
 ];
 /// Nor does it compile and link apart, and it accepts user data with no callback.
 const VARIANTS_NOT_FOR_WINE: &[&str] = &["linked_reads", "linked_writes", "bad_build"];
@@ -52,7 +53,9 @@ fn bench_with(compiler: &[&str], source: &str) -> Bench {
 }
 
 fn check_cases(half: usize) {
-    for name in case_names().iter().filter(|name| !NOT_FOR_WINE.contains(&name.as_str())).skip(half).step_by(2) {
+    let source = |name: &str| fs::read_to_string(programs().join("cases").join(name)).unwrap();
+    let is_for_wine = |name: &&String| !NOT_FOR_WINE.contains(&name.as_str()) && !source(name).contains(BEYOND_POCL);
+    for name in case_names().iter().filter(is_for_wine).skip(half).step_by(2) {
         check_case(&bench_with(GCC, &format!("cases/{name}")), name, VARIANTS_NOT_FOR_WINE);
         println!("{name}");
     }

@@ -9,6 +9,8 @@ use crate::*;
 
 /// The arguments of a call that take more bytes than this are weighed before they are read.
 const LONG_ARGUMENTS_BYTES: usize = 256;
+const FORGOTTEN_HANDLE: &str =
+    "a handle was used so long after its last release that the release is forgotten, and that use was not checked";
 
 impl Model {
     pub(super) fn enter<'a>(
@@ -77,6 +79,10 @@ impl Model {
                 Action::EventCallback { event, status: status(1), on_status: status(2) }
             }
             (Api::mem_destructor_callback, Some(Object::Mem(mem))) => Action::MemDestructor(mem),
+            (Api::svm_free_callback, Some(Object::Queue(queue))) => {
+                Action::SvmFreeCallback { queue, first_pointer: args.int(1) }
+            }
+            (Api::unknown_entry_point, _) => self.skip_call(call, args),
             (Api::clBuildProgram | Api::clCompileProgram, Some(Object::Program(program))) => {
                 self.begin_build(call.process, program, args);
                 Action::None
@@ -168,6 +174,7 @@ impl Model {
         match (api.role(), call.subject) {
             (Role::Enqueue, _) => self.enqueue_returned(call, args, command),
             (Role::Create | Role::Build, _) => self.create(call, args),
+            _ if api == Api::unknown_entry_point => Some(self.skip_call(call, args)),
             _ if call.failed() => None,
             (Role::Set, Some(Object::Kernel(kernel))) => self.set_argument(call, kernel, args),
             (Role::Set, Some(Object::Queue(queue))) if api == Api::clSetCommandQueueProperty => {
@@ -181,7 +188,7 @@ impl Model {
             }
             (Role::Record, Some(Object::CommandBuffer(buffer))) => self.record_command(call, args, buffer).and(None),
             (Role::Set, Some(Object::CommandBuffer(buffer))) if api == Api::clUpdateMutableCommandsKHR => {
-                self.update_commands(call, buffer);
+                self.update_commands(call, args, buffer);
                 None
             }
             (Role::Retain, Some(object)) => {
@@ -193,6 +200,10 @@ impl Model {
                 if args.int(1) == u64::from(CL_EVENT_COMMAND_EXECUTION_STATUS) =>
             {
                 Some(Action::Poll { event, status: args.result?.int() as i32 })
+            }
+            // This query succeeds only for a command that is complete.
+            (Role::Query, Some(Object::Event(event))) if api == Api::clGetEventProfilingInfo => {
+                Some(Action::Poll { event, status: CL_COMPLETE })
             }
             (Role::Query, _) => {
                 self.learn_from_query(call, args);
@@ -218,15 +229,18 @@ impl Model {
     }
 
     #[inline]
-    pub(super) fn note_stale(&self, call: &mut Call, value: Value<'_>) {
+    pub(super) fn note_stale(&mut self, call: &mut Call, value: Value<'_>) {
         if matches!(value, Value::Handle(Handle::Released { .. }) | Value::Handles(_)) {
             self.note_released(call, value);
         }
     }
 
-    fn note_released(&self, call: &mut Call, value: Value<'_>) {
+    fn note_released(&mut self, call: &mut Call, value: Value<'_>) {
         for handle in value.handles().filter(|handle| matches!(handle, Handle::Released { .. })) {
-            let Some(object) = self.resolve(call.process, handle) else { continue };
+            let Some(object) = self.resolve(call.process, handle) else {
+                self.skipped.leave_out(FORGOTTEN_HANDLE);
+                continue;
+            };
             call.stale.extend(self.lifetime(object).map(|&life| StaleHandle { object, life }));
         }
     }

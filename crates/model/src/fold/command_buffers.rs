@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use clscope_trace::Api;
+use clscope_trace::{Api, DispatchUpdate, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -18,6 +18,8 @@ pub(super) struct Recording {
     /// The command that every new one follows, and those since.
     queues: FxHashMap<QueueId, (Option<usize>, Vec<usize>)>,
     sync_points: FxHashMap<u64, usize>,
+    /// The launches that can be updated, by their handles. Each has its index and a copy of its kernel.
+    mutable: FxHashMap<u64, (usize, Kernel)>,
     /// How many of its commands an update has made unknown.
     updated: usize,
 }
@@ -38,11 +40,17 @@ impl Model {
         let queue = self
             .queue(call.process, args.values[1].handle())
             .or(self.command_buffers[buffer].queues.first().copied())?;
-        let Effect { operation, accesses } = self.read_operation(call.process, &args_as_enqueued);
+        let Effect { operation, accesses } = self.read_operation(call.process, queue, &args_as_enqueued);
         let is_in_order = self.queues[queue].is_in_order();
         let listed: Vec<_> = args.named("sync_point_wait_list")?.ints().collect();
         let is_barrier = api == Api::clEnqueueBarrierWithWaitList;
         let (index, sync_point) = (self.command_buffers[buffer].recorded.len(), args.result.map(|point| point.int()));
+
+        if let (Operation::Launch(launch), handle @ 1..) = (&operation, args.named("mutable_handle")?.int()) {
+            let kernel = self.kernels[launch.kernel].clone();
+            self.keep(size_of::<Kernel>() + kernel.heap_bytes());
+            self.state.recordings.entry(buffer).mutable.insert(handle, (index, kernel));
+        }
 
         let Recording { queues, sync_points, .. } = self.state.recordings.entry(buffer);
         let (gate, since_gate) = queues.entry(queue).or_default();
@@ -73,14 +81,52 @@ impl Model {
         Arc::make_mut(&mut self.command_buffers[buffer].recorded)
     }
 
-    /// An update can give a launch any other arguments, and is not followed.
-    pub(super) fn update_commands(&mut self, call: &Call, buffer: CommandBufferId) {
+    pub(super) fn update_commands(&mut self, call: &Call, args: &Args<'_>, buffer: CommandBufferId) {
+        // A prologue has only the last update from before its window.
+        let list = args.named("configs").and_then(Value::bytes).filter(|_| !self.is_before_window(call.at.id));
+        let follow = |updates: Vec<_>| updates.iter().try_for_each(|it| self.update_launch(call.process, buffer, it));
+        if list.and_then(DispatchUpdate::unpack).and_then(follow).is_none() {
+            self.forget_launches(call, buffer);
+        }
+    }
+
+    /// `None` if the launch is not known.
+    fn update_launch(&mut self, process: ProcessId, buffer: CommandBufferId, update: &DispatchUpdate) -> Option<()> {
+        let (index, mut kernel) = self.state.recordings.entry(buffer).mutable.remove(&update.command)?;
+        self.update_arguments(process, &mut kernel, update);
+        let all = &self.command_buffers[buffer].recorded;
+        let copied_bytes = if Arc::strong_count(all) > 1 { all.iter().map(Recorded::size_bytes).sum() } else { 0 };
+        self.analyse((copied_bytes + kernel.heap_bytes()) / 32).then_some(())?;
+        let Recorded { operation: Operation::Launch(old), queue, .. } = &all[index] else { return None };
+        let (id, mut range, queue) = (old.kernel, old.range, *queue);
+
+        let [offset, global, local] = &update.sizes;
+        let count = range.dimensions;
+        let change =
+            |old: &mut [u64; 3], new: &[u64]| old[..count].iter_mut().zip(new).for_each(|(old, new)| *old = *new);
+        change(&mut range.offset, offset);
+        change(&mut range.global, global);
+        if !local.is_empty() {
+            change(range.local.get_or_insert([1; 3]), local);
+        }
+        let variables = self.variables_of(id, queue);
+        let Effect { operation, accesses } = self.launch(id, &kernel, range, &variables);
+        let recorded = &mut Arc::make_mut(&mut self.command_buffers[buffer].recorded)[index];
+        (recorded.operation, recorded.accesses) = (operation, accesses);
+        self.state.recordings[buffer].mutable.insert(update.command, (index, kernel));
+        Some(())
+    }
+
+    /// An update that is not understood can have given any launch any other arguments.
+    fn forget_launches(&mut self, call: &Call, buffer: CommandBufferId) {
+        self.state.recordings.entry(buffer).mutable = FxHashMap::default();
         let count = self.command_buffers[buffer].recorded.len();
         let updated = std::mem::replace(&mut self.state.recordings.entry(buffer).updated, count);
         if updated < count {
             for recorded in &mut self.recorded_mut(buffer)[updated..] {
                 if let Operation::Launch(launch) = &mut recorded.operation {
                     launch.footprint = None;
+                    launch.arguments.fill(Argument::Unset);
                     recorded.accesses.clear();
                 }
             }
@@ -88,16 +134,27 @@ impl Model {
         self.processes[call.process].note_unseen(call.at.api.name());
     }
 
-    /// The one command that an enqueue makes of a buffer.
-    pub(super) fn replay(&self, buffer: CommandBufferId, id: CommandId, call: CallRef, queue: QueueId) -> Effect {
-        let CommandBuffer { recorded, queues, .. } = &self.command_buffers[buffer];
-        let steps = || recorded.iter().map(|recorded| PART_STEPS + recorded.size_bytes() / 32).sum();
+    /// The one command that an enqueue makes of a buffer, and the first of its queues.
+    pub(super) fn replay(
+        &self,
+        call: &Call,
+        args: &Args<'_>,
+        buffer: CommandBufferId,
+        id: CommandId,
+    ) -> Option<(QueueId, Effect)> {
+        let CommandBuffer { recorded, queues: own_queues, .. } = &self.command_buffers[buffer];
+        let given: Vec<_> = args.values[1].handles().filter_map(|handle| self.queue(call.process, handle)).collect();
+        let queues = if given.is_empty() { own_queues } else { &given };
+        let (&queue, other_queues) = queues.split_first().filter(|_| self.spend(4 * queues.len()))?;
+        // The queues that an enqueue names take the places of those that the buffer was made for.
+        let place_of = |own| own_queues.iter().position(|&it| it == own).and_then(|index| queues.get(index).copied());
+        let steps = || recorded.iter().map(|recorded| PART_STEPS + recorded.size_bytes() / 32 + own_queues.len()).sum();
         let recorded = if self.is_analysing() && self.analyse(steps()) { recorded } else { &Arc::default() };
         let part = |recorded: &Recorded| {
             Arc::new(Command {
                 id,
-                call,
-                queue: if queues.len() > 1 { recorded.queue } else { queue },
+                call: call.at,
+                queue: place_of(recorded.queue).unwrap_or(queue),
                 blocking: false,
                 wait_list: SmallVec::new(),
                 waits_for_unseen: false,
@@ -109,10 +166,8 @@ impl Model {
         };
         let parts: Vec<_> = recorded.iter().map(part).collect();
         let accesses = parts.iter().flat_map(|part| &part.accesses).copied().collect();
-        Effect {
-            operation: Operation::Replay(Box::new(Replay { buffer, recorded: recorded.clone(), parts })),
-            accesses,
-        }
+        let replay = Replay { buffer, other_queues: other_queues.to_vec(), recorded: recorded.clone(), parts };
+        Some((queue, Effect { operation: Operation::Replay(Box::new(replay)), accesses }))
     }
 }
 

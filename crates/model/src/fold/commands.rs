@@ -8,6 +8,7 @@ use clscope_trace::{Api, Packed, Value, WEIGHT_SLOT};
 use smallvec::SmallVec;
 
 use super::geometry::{image_region, linear_region};
+use super::kernels::range_of;
 use crate::*;
 
 /// A target with some of its bytes.
@@ -24,18 +25,14 @@ impl Model {
             Api::clEnqueueCommandBufferKHR => self.resolve(call.process, args.values[2].handle()),
             _ => None,
         };
-        let queue = match (buffer, call.subject) {
+        let Some(id) = call.command_id else { return Action::None };
+        let (queue, Effect { operation, accesses }) = match (buffer, call.subject) {
             (Some(Object::CommandBuffer(buffer)), _) => {
-                let given = args.values[1].handles().find_map(|handle| self.queue(call.process, handle));
-                given.or(self.command_buffers[buffer].queues.first().copied())
+                let Some(replay) = self.replay(call, args, buffer, id) else { return Action::None };
+                replay
             }
-            (_, Some(Object::Queue(queue))) => Some(queue),
-            _ => None,
-        };
-        let Some((queue, id)) = queue.zip(call.command_id) else { return Action::None };
-        let Effect { operation, accesses } = match buffer {
-            Some(Object::CommandBuffer(buffer)) => self.replay(buffer, id, call.at, queue),
-            _ => self.read_operation(call.process, args),
+            (_, Some(Object::Queue(queue))) => (queue, self.read_operation(call.process, queue, args)),
+            _ => return Action::None,
         };
         let mut command = Command {
             id,
@@ -70,15 +67,21 @@ impl Model {
         Action::Enqueue(command)
     }
 
-    pub(super) fn read_operation(&mut self, process: ProcessId, args: &Args<'_>) -> Effect {
-        if matches!(args.api, Api::clEnqueueNDRangeKernel | Api::clEnqueueTask)
+    pub(super) fn read_operation(&mut self, process: ProcessId, queue: QueueId, args: &Args<'_>) -> Effect {
+        let mut effect = if matches!(args.api, Api::clEnqueueNDRangeKernel | Api::clEnqueueTask)
             && let Some(Object::Kernel(kernel)) = self.resolve(process, args.values[1].handle())
         {
             self.read_code(kernel);
+            let variables = self.variables_of(kernel, queue);
+            self.launch(kernel, &self.kernels[kernel], range_of(args), &variables)
+        } else {
+            let mut reader = Reader { model: self, process, args, accesses: SmallVec::new() };
+            Effect { operation: reader.operation(), accesses: reader.accesses }
+        };
+        if !self.analyse(4 * effect.accesses.len()) {
+            effect.accesses = SmallVec::new();
         }
-        let mut reader = Reader { model: self, process, args, accesses: SmallVec::new() };
-        let (operation, accesses) = (reader.operation(), reader.accesses);
-        Effect { operation, accesses: if self.analyse(4 * accesses.len()) { accesses } else { SmallVec::new() } }
+        effect
     }
 
     pub(super) fn enqueue_returned(&mut self, call: &mut Call, args: &Args<'_>, id: u64) -> Option<Action> {
@@ -162,10 +165,8 @@ impl Reader<'_> {
             clEnqueueSVMMap => self.map(self.memory(3, 4), int(2), Some(args.values[3])),
             clEnqueueUnmapMemObject => self.unmap(self.mem(1), int(2)),
             clEnqueueSVMUnmap => self.unmap(self.model.svm_at(self.process, int(1)).map(|(mem, _)| mem), int(1)),
-            clEnqueueNDRangeKernel | clEnqueueTask => match self.model.resolve(self.process, args.values[1].handle()) {
-                Some(Object::Kernel(kernel)) => Operation::Launch(self.model.launch(kernel, args, &mut self.accesses)),
-                _ => Operation::NativeKernel,
-            },
+            // Only the launch of a kernel that is not known comes here.
+            clEnqueueNDRangeKernel | clEnqueueTask => Operation::NativeKernel,
             clEnqueueNativeKernel => {
                 self.whole_objects(5, Mode::ReadWrite);
                 self.accesses
@@ -181,6 +182,7 @@ impl Reader<'_> {
                 self.allocations(args.values[3], migration_mode(int(4)));
                 Operation::Migrate
             }
+            clEnqueueSVMFree if int(3) != 0 => Operation::FreeByCallback { first_pointer: triple(2)[0] },
             clEnqueueSVMFree => {
                 self.allocations(Value::Int(0), Mode::Write);
                 Operation::FreeSvm

@@ -7,6 +7,9 @@ use smallvec::SmallVec;
 
 use crate::*;
 
+/// The `cl_external_memory_handle_type_khr` of cl_khr_external_memory's companions.
+const EXTERNAL_MEMORY_HANDLES: [u64; 6] = [0x2060, 0x2061, 0x2062, 0x2067, 0x2069, 0x2070];
+
 impl Model {
     pub(super) fn describe(&mut self, origin: Origin, body: &Body<'_>) {
         let process = self.process(origin);
@@ -65,20 +68,30 @@ impl Model {
             (None, Some(allocation)) => allocation,
             (None, None) => (MemId::from_index(self.mems.len()), 0),
         };
-        let mut mem = Mem {
-            process,
-            kind,
-            flags: memory.flags,
-            size_bytes: memory.size_bytes,
-            host_ptr: memory.host_ptr,
-            root,
-            offset_bytes,
-            external: true,
-            life: Lifetime::default(),
-        };
+        let blank = self.blank_mem(process, kind, memory.size_bytes);
+        let mut mem =
+            Mem { flags: memory.flags, host_ptr: memory.host_ptr, root, offset_bytes, external: true, ..blank };
         // Drivers differ in what they give as the size of an image.
         mem.size_bytes = super::geometry::image_bytes(&mem).unwrap_or(mem.size_bytes);
         Object::Mem(self.mems.push(mem))
+    }
+
+    /// The next object, as its own root and with nothing special about it.
+    pub(super) fn blank_mem(&self, process: ProcessId, kind: MemKind, size_bytes: u64) -> Mem {
+        Mem {
+            process,
+            kind,
+            name: None,
+            flags: 0,
+            size_bytes,
+            host_ptr: 0,
+            host_pitches: [0; 2],
+            root: MemId::from_index(self.mems.len()),
+            offset_bytes: 0,
+            external: false,
+            needs_acquire: false,
+            life: Lifetime::default(),
+        }
     }
 
     pub(super) fn create(&mut self, call: &Call, args: &Args<'_>) -> Option<Action> {
@@ -104,8 +117,13 @@ impl Model {
         }
         self.keep(created.len() * allowance::OBJECT_BYTES / 2);
         for &object in &created {
-            if let Some(life) = self.lifetime_mut(object) {
-                *life = Lifetime { created: Some(call.at), references: 1, ..Lifetime::default() };
+            match (object, self.lifetime_mut(object)) {
+                // Asking for the default device queue again retains the one that exists.
+                (Object::Queue(_), Some(life)) if life.references > 0 => {
+                    life.references = life.references.saturating_add(1)
+                }
+                (_, Some(life)) => *life = Lifetime { created: Some(call.at), references: 1, ..Lifetime::default() },
+                (_, None) => {}
             }
         }
         (!created.is_empty()).then_some(Action::Create(created))
@@ -136,8 +154,21 @@ impl Model {
                 mem.flags |= int("flags").unwrap_or(0);
                 mem.host_ptr = int("host_ptr").unwrap_or(mem.host_ptr);
                 mem.size_bytes = int("size").unwrap_or(mem.size_bytes);
-                let imports = args.named("properties").is_some_and(|list| list.ints().any(|name| name != 0));
-                mem.external = imports || call.at.api.name().starts_with("clCreateFrom");
+                let described = |at| args.named("image_desc").and_then(|desc| desc.ints().nth(at));
+                mem.host_pitches = [(5, "image_row_pitch"), (6, "image_slice_pitch")]
+                    .map(|(at, name)| described(at).or(int(name)).unwrap_or(0));
+                let properties = || args.named("properties").into_iter().flat_map(Value::ints).step_by(2);
+                let is_shared = call.at.api.name().starts_with("clCreateFrom");
+                let is_plain = |name| name == 0 || name == u64::from(CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT);
+                mem.external = is_shared || !properties().all(is_plain);
+                mem.needs_acquire = is_shared || properties().any(|name| EXTERNAL_MEMORY_HANDLES.contains(&name));
+            }
+            // Intel's runtime leaves this flag out when it is asked for a queue's properties.
+            (Object::Queue(queue), _) if let Some(given) = args.named("properties") => {
+                let mut pairs = given.ints().step_by(2).zip(given.ints().skip(1).step_by(2));
+                let flags = pairs.find(|&(name, _)| name == u64::from(CL_QUEUE_PROPERTIES)).map(|(_, flags)| flags);
+                let plain = if call.at.api == Api::clCreateCommandQueue { given.int() } else { 0 };
+                self.queues[queue].properties |= flags.unwrap_or(plain) & CL_QUEUE_THREAD_LOCAL_EXEC_ENABLE_INTEL;
             }
             (Object::Kernel(clone), Some(Object::Kernel(source))) => {
                 self.kernels[clone] = self.kernels[source].clone();

@@ -55,6 +55,14 @@ impl Mem {
         })
     }
 
+    /// The host memory that it was made from. An image's rows lie there as the program said, whatever pitch the driver
+    /// gives the image itself.
+    pub fn host_region(&self) -> Region {
+        let [row_pitch, slice_pitch] = self.host_pitches;
+        let pixels = Layout::of(self).and_then(|layout| linear_region(self, layout.size, row_pitch, slice_pitch));
+        pixels.unwrap_or(Region::bytes(0, self.size_bytes)).shifted(self.host_ptr)
+    }
+
     /// The coordinates of the pixel that holds a byte of its root. `None` unless it is an image.
     pub fn pixel_at(&self, byte: u64) -> Option<Vec<u64>> {
         let layout = Layout::of(self)?;

@@ -1,16 +1,15 @@
-//! Kernels, their arguments, and what a launch may touch.
+//! Kernels, their code, and what a launch may touch.
 
 use std::sync::Arc;
 
-use clscope_trace::cl::*;
 use clscope_trace::{self as trace, Api, Body, KernelParameter, Origin, Record, Value};
 use smallvec::SmallVec;
 
+use super::arguments::MAX_ARGUMENTS;
+use super::commands::Effect;
 use crate::function::MAX_PARAMETER_NAME_BYTES;
 use crate::*;
 
-/// More arguments than any device takes. It bounds what a false index can allocate.
-const MAX_ARGUMENTS: u64 = 1 << 13;
 /// SYCL's kernels have mangled types as their names, and the code is found by the name.
 const MAX_NAME_BYTES: usize = 16 << 10;
 /// The programs that are kept parsed, for their other kernels. One can take tens of megabytes.
@@ -51,56 +50,6 @@ impl Model {
             samplers: Vec::new(),
             life: Lifetime::default(),
         }))
-    }
-
-    pub(super) fn set_argument(&mut self, call: &mut Call, kernel: KernelId, args: &Args<'_>) -> Option<Action> {
-        if self.functions[self.kernels[kernel].function].takes_memory(args.int(1) as usize).is_none() {
-            self.read_code(kernel);
-        }
-        let allocation = |address| self.svm_at(call.process, address).map(|(mem, _)| mem);
-        if call.at.api == Api::clSetKernelExecInfo {
-            if [CL_KERNEL_EXEC_INFO_SVM_PTRS, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL].map(u64::from).contains(&args.int(1))
-            {
-                let addresses = argument_bytes(args)?.as_chunks().0.iter().map(|bytes| u64::from_le_bytes(*bytes));
-                self.kernels[kernel].indirect = addresses.filter_map(allocation).collect();
-            }
-            return None;
-        }
-        let index = Some(args.int(1)).filter(|&index| index < MAX_ARGUMENTS)? as usize;
-        let argument = match (call.at.api, args.int(2)) {
-            (Api::clSetKernelArg, _) => self.plain_argument(call, kernel, index, args),
-            (_, 0) => Argument::Null,
-            (_, address) => Argument::Pointer(address, allocation(address)),
-        };
-        if let Some(missing) = index.checked_sub(self.kernels[kernel].arguments.len()) {
-            self.keep((missing + 1) * size_of::<Argument>());
-            self.kernels[kernel].arguments.resize(index + 1, Argument::Unset);
-        }
-        self.kernels[kernel].arguments[index] = argument;
-        self.spend(self.kernels[kernel].samplers.len() / 8);
-        self.kernels[kernel].samplers.retain(|&(other, _)| other != index);
-        if let Some(handle @ trace::Handle::Live(_)) = args.result.map(Value::handle)
-            && let Some(Object::Sampler(sampler)) = self.resolve(call.process, handle)
-        {
-            self.kernels[kernel].samplers.push((index, sampler));
-        }
-        Some(Action::SetArgument { kernel, index })
-    }
-
-    /// `clSetKernelArg` gets bytes, so a `cl_mem` looks like a `long`. The shim says which handle they equal, if any.
-    fn plain_argument(&self, call: &mut Call, kernel: KernelId, index: usize, args: &Args<'_>) -> Argument {
-        let takes_memory = self.functions[self.kernels[kernel].function].takes_memory(index);
-        let handle = args.result.map_or(trace::Handle::Null, Value::handle);
-        match (self.mem(call.process, handle), argument_bytes(args), takes_memory) {
-            (Some(mem), _, Some(true)) => {
-                self.note_stale(call, Value::Handle(handle));
-                Argument::Mem(mem)
-            }
-            (Some(mem), _, None) if matches!(handle, trace::Handle::Live(_)) => Argument::Mem(mem),
-            (_, bytes, Some(true)) if bytes.is_none_or(|bytes| bytes.iter().all(|&byte| byte == 0)) => Argument::Null,
-            (_, Some(bytes), _) => Argument::Value(SmallVec::from_slice(bytes)),
-            (_, None, _) => Argument::Local { bytes: args.int(2) },
-        }
     }
 
     /// The analysis that folding a record is about to need. It can take a moment, and needs no model, so a viewer can
@@ -150,29 +99,22 @@ impl Model {
         parsed.front().map(|(_, program)| program.clone())
     }
 
-    pub(super) fn launch(&self, kernel: KernelId, args: &Args<'_>, accesses: &mut SmallVec<[Access; 2]>) -> Launch {
-        let &Kernel { function, ref arguments, ref indirect, .. } = &self.kernels[kernel];
-        let range = if args.api == Api::clEnqueueTask {
-            NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) }
-        } else {
-            let has_list = |index: usize| matches!(args.values[index], Value::Ints(_));
-            NdRange {
-                dimensions: args.int(2).clamp(1, 3) as usize,
-                offset: args.triple(3, 0),
-                global: args.triple(4, has_list(4).into()),
-                local: has_list(5).then(|| args.triple(5, 1)),
+    /// `kernel` is the object itself, or a command buffer's copy of it. `variables` are from [`Self::variables_of`].
+    pub(super) fn launch(&self, id: KernelId, kernel: &Kernel, range: NdRange, variables: &[MemId]) -> Effect {
+        let &Kernel { function, ref arguments, ref indirect, .. } = kernel;
+        let (footprint, mut accesses) = (self.new_footprint(function, &range, arguments), SmallVec::new());
+        let touch_count = footprint.as_ref().map_or(0, |it| it.touches.len());
+        if !range.global.contains(&0) && self.analyse((arguments.len() + variables.len()) * touch_count / 8) {
+            self.argument_accesses(function, arguments, footprint.as_deref(), &mut accesses);
+            if let Some(footprint) = footprint.as_ref().filter(|_| !variables.is_empty()) {
+                self.variable_accesses(function, variables, footprint, &mut accesses);
             }
-        };
-        let footprint = self.new_footprint(function, &range, arguments);
-        if !range.global.contains(&0)
-            && self.analyse(arguments.len() * footprint.as_ref().map_or(0, |it| it.touches.len()) / 8)
-        {
-            self.argument_accesses(function, arguments, footprint.as_deref(), accesses);
             if let Some(mode) = indirect.first().and_then(|_| self.indirect_mode(function)) {
-                accesses.extend(indirect.iter().filter_map(|&mem| self.assumed_access(mem, mode, None)));
+                accesses.extend(indirect.iter().filter_map(|&(_, mem)| self.assumed_access(mem, mode, None)));
             }
         }
-        Launch { kernel, function, range, arguments: arguments.clone(), footprint }
+        let launch = Launch { kernel: id, function, range, arguments: arguments.clone(), footprint };
+        Effect { operation: Operation::Launch(launch), accesses }
     }
 
     /// What a kernel may do with the allocations that it is not given as arguments.
@@ -183,6 +125,16 @@ impl Model {
     }
 }
 
-fn argument_bytes<'a>(args: &Args<'a>) -> Option<&'a [u8]> {
-    args.values[3].bytes().map(|bytes| &bytes[..bytes.len().min(trace::MAX_VALUE_BYTES)])
+/// From the arguments of `clEnqueueNDRangeKernel` or `clEnqueueTask`.
+pub(super) fn range_of(args: &Args<'_>) -> NdRange {
+    if args.api == Api::clEnqueueTask {
+        return NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) };
+    }
+    let has_list = |index: usize| matches!(args.values[index], Value::Ints(_));
+    NdRange {
+        dimensions: args.int(2).clamp(1, 3) as usize,
+        offset: args.triple(3, 0),
+        global: args.triple(4, has_list(4).into()),
+        local: has_list(5).then(|| args.triple(5, 1)),
+    }
 }

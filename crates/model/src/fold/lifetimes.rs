@@ -7,8 +7,8 @@ use crate::*;
 impl Model {
     #[inline]
     pub(super) fn release(&mut self, object: Object, call: CallRef) -> Action {
-        // The references to an object that came from an unrecorded function cannot be counted.
-        let Some(life) = self.lifetime_mut(object).filter(|life| life.created.is_some()) else {
+        // The references to an object that came from an unrecorded function, or went to a skipped one, cannot be counted.
+        let Some(life) = self.lifetime_mut(object).filter(|life| life.created.is_some() && !life.is_uncounted) else {
             return Action::Release { object, last: false };
         };
         let last = life.references == 1;
@@ -26,8 +26,10 @@ impl Model {
                 life.lender = call.subject;
             }
         }
-        if let (Value::Ints(_), Some(Object::Program(program))) = (result, call.subject) {
-            self.note_binaries(program, result.ints());
+        match (result, call.subject) {
+            (Value::Ints(_), Some(Object::Program(program))) => self.note_binaries(program, result.ints()),
+            (Value::Ints(_), Some(Object::Mem(mem))) => result.ints().for_each(|at| self.note_device_address(mem, at)),
+            _ => {}
         }
     }
 

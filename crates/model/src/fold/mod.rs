@@ -1,5 +1,8 @@
 //! Applies records to the model, one at a time. A record that makes no sense is passed over.
 
+mod addresses;
+mod arguments;
+mod binaries;
 mod calls;
 mod command_buffers;
 mod commands;
@@ -13,8 +16,9 @@ mod notes;
 mod programs;
 mod recipe;
 mod semaphores;
-mod svm;
 mod times;
+mod unknown;
+mod variables;
 mod window;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -60,7 +64,10 @@ pub(crate) struct State {
     command_count: u64,
     /// Live allocations, by address.
     svm: BTreeMap<(ProcessId, u64), MemId>,
-    freed_svm: FxHashMap<(ProcessId, u64), MemId>,
+    freed_svm: BTreeMap<(ProcessId, u64), MemId>,
+    /// The buffers whose device addresses the program has asked for.
+    device_addresses: BTreeMap<(ProcessId, u64), MemId>,
+    variables: FxHashMap<variables::Key, MemId>,
     /// Maps that no unmap has been enqueued for, by object and pointer. Two maps can return one pointer.
     open_maps: FxHashMap<(ProcessId, Option<MemId>, u64), Vec<Arc<Command>>>,
     function_ids: FxHashMap<(String, u64), FunctionId>,
@@ -100,10 +107,8 @@ impl Model {
         self.now = self.now.max(origin.time.saturating_sub(epoch).min(LATEST_TIME) as Time);
         match &record.body {
             &Body::Enter { api, stack, args } => {
-                if let Some(api) = Api::from_number(api) {
-                    let thread = self.thread(*origin);
-                    self.enter(thread, api, stack, args, observer);
-                }
+                let thread = self.thread(*origin);
+                self.enter(thread, Api::from_number(api), stack, args, observer);
             }
             &Body::Return { status, stack, command, outputs } => {
                 let thread = self.thread(*origin);
@@ -144,6 +149,8 @@ impl Model {
             }
             Body::Note(note) => self.note(origin, note, observer),
             Body::Window(edge) => self.pass_edge(origin, *edge),
+            Body::Envelope(envelope) => self.open_envelope(origin, envelope, observer),
+            Body::Part { name } if origin.process == 0 => self.parts.push(text::name(name)),
             Body::Tick => observer.ticked(self),
             Body::Start(start) => self.command_line = start.command_line.iter().map(|word| text::name(word)).collect(),
             Body::End(outcome) => self.outcome = Some(*outcome),

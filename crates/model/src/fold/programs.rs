@@ -14,23 +14,25 @@ use crate::text::printable_lines;
 use crate::*;
 
 /// More than any program links. It bounds what links of links can double up to in a damaged trace.
-const MAX_UNITS: usize = 4096;
+pub(super) const MAX_UNITS: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct Programs {
     recipes: FxHashMap<ProgramId, Recipe>,
-    devices: Table<DeviceId, access::Device>,
+    pub devices: Table<DeviceId, access::Device>,
     /// By number, with their paths.
     headers: Vec<(String, Text)>,
-    /// What each binary that a program gave was built from, by the binary's hash.
-    binaries: FxHashMap<u64, Origin>,
+    /// What each binary was built from, by the binary's hash.
+    pub binaries: FxHashMap<u64, Origin>,
 }
 
+/// Where a program's code comes from. The fields are those of [`Program`].
 #[derive(Default)]
-struct Origin {
-    code: Vec<Code>,
-    fingerprint: u64,
-    source: Option<Arc<[u8]>>,
+pub(super) struct Origin {
+    pub code: Vec<Code>,
+    pub fingerprint: u64,
+    pub source: Option<Arc<[u8]>>,
+    pub has_unknown_binary: bool,
 }
 
 impl Programs {
@@ -90,36 +92,25 @@ impl Model {
             let inputs: Vec<_> = inputs.map(|input| &self.programs[input]).collect();
             origin.code = self.copy_code(inputs.iter().flat_map(|input| &input.code));
             let fingerprints: Vec<_> = inputs.iter().map(|input| input.fingerprint).collect();
+            origin.has_unknown_binary = inputs.iter().any(|input| input.has_unknown_binary);
             origin.fingerprint = hash_of((fingerprints, bytes("options").unwrap_or_default()));
         } else {
             origin.fingerprint = hash_of(bytes("kernel_names"));
         }
         let program = &mut self.programs[program];
-        Origin { code: program.code, fingerprint: program.fingerprint, source: program.source } = origin;
+        Origin {
+            code: program.code,
+            fingerprint: program.fingerprint,
+            source: program.source,
+            has_unknown_binary: program.has_unknown_binary,
+        } = origin;
     }
 
-    /// Known only if each device's binary came from the same code.
-    fn origin_of(&self, binaries: &[u64]) -> Origin {
-        let origins = || binaries.iter().map(|binary| self.state.programs.binaries.get(binary));
-        let is_of_all =
-            |one: &&Origin| origins().all(|other| other.is_some_and(|other| other.fingerprint == one.fingerprint));
-        match origins().next().flatten().filter(is_of_all) {
-            Some(origin) => Origin { code: self.copy_code(&origin.code), source: origin.source.clone(), ..*origin },
-            None => Origin { fingerprint: hash_of(binaries), ..Origin::default() },
-        }
-    }
-
-    /// A hash of 0 is a binary that could not be read.
-    pub(super) fn note_binaries(&mut self, program: ProgramId, hashes: impl Iterator<Item = u64>) {
-        let Program { code, fingerprint, source, .. } = &self.programs[program];
-        for hash in hashes.filter(|&hash| hash != 0 && (!code.is_empty() || source.is_some())) {
-            self.keep(allowance::OBJECT_BYTES / 4);
-            let origin = Origin { code: self.copy_code(code), fingerprint: *fingerprint, source: source.clone() };
-            let known = self.state.programs.binaries.entry(hash).or_default();
-            if known.code.is_empty() || !code.is_empty() {
-                *known = origin;
-            }
-        }
+    /// After a skipped call, which may have built the program anew.
+    pub(super) fn forget_code(&mut self, program: ProgramId) {
+        self.state.programs.recipes.remove(&program);
+        self.programs[program].code.clear();
+        self.programs[program].fingerprint = hash_of(program);
     }
 
     pub(super) fn specialize(&mut self, program: ProgramId, args: &Args<'_>) {
@@ -239,7 +230,7 @@ impl Model {
     }
 
     /// None at all if one is unknown.
-    fn whole_devices(&self, process: ProcessId, handles: impl Iterator<Item = Handle>) -> Vec<DeviceId> {
+    pub(super) fn whole_devices(&self, process: ProcessId, handles: impl Iterator<Item = Handle>) -> Vec<DeviceId> {
         let root = |handle| match self.resolve(process, handle)? {
             Object::Device(device) => Some(self.devices[device].root),
             _ => None,
@@ -251,7 +242,7 @@ impl Model {
     }
 
     /// A copy for another program or a binary, as far as there is room.
-    fn copy_code<'a>(&self, units: impl IntoIterator<Item = &'a Code>) -> Vec<Code> {
+    pub(super) fn copy_code<'a>(&self, units: impl IntoIterator<Item = &'a Code>) -> Vec<Code> {
         let has_room = |&unit: &&Code| self.keep(code_bytes(std::slice::from_ref(unit)));
         units.into_iter().take(MAX_UNITS).take_while(has_room).cloned().collect()
     }

@@ -43,6 +43,10 @@ impl Files for Included {
     fn read(&self, path: &str) -> Option<Arc<[u8]>> {
         self.0.get(path).map(|text| text.bytes.clone())
     }
+
+    fn list(&self) -> Option<Vec<(String, Arc<[u8]>)>> {
+        Some(self.0.iter().map(|(path, text)| (path.clone(), text.bytes.clone())).collect())
+    }
 }
 
 #[derive(Hash)]

@@ -110,10 +110,9 @@ fn decode(block: &Block) -> Vec<RecordedArguments> {
         let in_flight = in_flight.entry((record.origin.process, record.origin.thread)).or_default();
         match record.body {
             Body::Enter { api, args, .. } => {
-                if let Some(api) = Api::from_number(api) {
-                    in_flight.push(calls.len());
-                    calls.push(RecordedArguments { api, entry: args.bytes().to_vec(), outputs: Vec::new() });
-                }
+                in_flight.push(calls.len());
+                let api = Api::from_number(api);
+                calls.push(RecordedArguments { api, entry: args.bytes().to_vec(), outputs: Vec::new() });
             }
             Body::Return { outputs, .. } => {
                 if let Some(call) = in_flight.pop() {

@@ -1,5 +1,6 @@
 //! Fills the timeline from the calls and commands that stream past.
 
+use clscope_trace::Api;
 use clscope_trace::cl::{CL_COMPLETE, CL_RUNNING, CL_SUBMITTED};
 
 use super::tracks::{insert, remove};
@@ -46,7 +47,10 @@ impl Observer for Timeline {
         if call.at.id.0 >= MAX_CALLS {
             return;
         }
-        let poll = if let Action::Poll { event, status } = call.action { Some((event, status)) } else { None };
+        let poll = match call.action {
+            Action::Poll { event, status } if call.at.api == Api::clGetEventInfo => Some((event, status)),
+            _ => None,
+        };
         let previous_poll = std::mem::replace(self.last_polls.entry(call.at.thread), poll);
         self.calls.leave(call, model.now, poll.is_some() && poll == previous_poll);
         self.archive.returned(call);

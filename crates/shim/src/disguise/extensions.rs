@@ -1,6 +1,9 @@
 //! A pointer to an extension's function leads straight into the driver, so the program is handed a stand-in for it.
 #![allow(unsafe_code)]
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use clscope_trace::api::Role;
 use clscope_trace::cl::*;
 use clscope_trace::{Api, Body, spool};
@@ -8,14 +11,23 @@ use clscope_trace::{Api, Body, spool};
 use crate::driver::{self, Subject};
 use crate::hook::Call;
 use crate::memory::Peek;
-use crate::trampolines;
+use crate::{trampolines, unknown};
 
 /// The first version of cl_khr_command_buffer in which every command takes `properties`: 0.9.5.
 const WITH_PROPERTIES: u32 = 9 << 12 | 5;
+/// The first version of cl_khr_command_buffer_mutable_dispatch in which an update takes arrays: 0.9.2.
+const WITH_ARRAYS: u32 = 9 << 12 | 2;
 /// The size of a `cl_name_version`.
 const ENTRY_BYTES: usize = 68;
 const ALL_DEVICE_TYPES: u64 = 0xffff_ffff;
 const MAX_DEVICES: usize = 64;
+
+static HAS_OLD_UPDATES: AtomicBool = AtomicBool::new(false);
+
+/// Whether each `clUpdateMutableCommandsKHR` that the program has fetched takes the parameters that the table gives.
+pub fn updates_take_arrays() -> bool {
+    !HAS_OLD_UPDATES.load(Relaxed)
+}
 
 pub unsafe fn function_address(call: &Call<'_>, passed: &[u64]) -> Option<u64> {
     // SAFETY: the arguments are the program's, and the driver has read the name if it has found a function.
@@ -25,30 +37,38 @@ pub unsafe fn function_address(call: &Call<'_>, passed: &[u64]) -> Option<u64> {
     };
     let name = String::from_utf8_lossy(&name.unwrap_or_default()).into_owned();
     let api = Api::from_name(&name).filter(|api| api.role() != Role::Callback);
-    let stand_in = match api {
+    let platform = (call.api == Api::clGetExtensionFunctionAddressForPlatform).then_some(passed[0]);
+    // SAFETY: the driver has accepted the platform.
+    let has = |extension, version| platform.and_then(|platform| unsafe { has_version(platform, extension, version) });
+    if api == Some(Api::clUpdateMutableCommandsKHR)
+        && has("cl_khr_command_buffer_mutable_dispatch", WITH_ARRAYS) != Some(true)
+    {
+        HAS_OLD_UPDATES.store(true, Relaxed);
+    }
+    let recorder = match api {
         Some(api) if api.role() == Role::Record && api != Api::clCommandNDRangeKernelKHR => {
-            let platform = (call.api == Api::clGetExtensionFunctionAddressForPlatform).then_some(passed[0]);
-            // SAFETY: the driver has accepted the platform.
-            match platform.and_then(|platform| unsafe { commands_take_properties(platform) }) {
+            match has("cl_khr_command_buffer", WITH_PROPERTIES) {
                 Some(true) => trampolines::wrap(api, function as usize),
                 Some(false) => trampolines::wrap_old(api, function as usize),
                 None => None,
             }
         }
-        _ => api.and_then(|api| trampolines::wrap(api, function as usize)),
+        Some(api) => trampolines::wrap(api, function as usize),
+        None if unknown::matters(&name) => None,
+        None => return Some(function),
     };
-    let matters = api.is_some() || ["clEnqueue", "clCommand", "clCreate"].iter().any(|start| name.starts_with(start));
-    if stand_in.is_none() && matters {
+    let stand_in = recorder.map(|recorder| recorder as u64).or_else(|| unknown::wrap(&name, function));
+    if stand_in.is_none() {
         call.thread.write(spool::now(), &Body::Unwrapped { function: name });
     }
-    Some(stand_in.map_or(function, |stand_in| stand_in as u64))
+    Some(stand_in.unwrap_or(function))
 }
 
-/// `None` unless the platform's devices name a version of the extension, and agree.
+/// Whether an extension has at least this version. `None` unless the platform's devices name one, and agree.
 ///
 /// # Safety
 /// `platform` must be valid.
-unsafe fn commands_take_properties(platform: u64) -> Option<bool> {
+unsafe fn has_version(platform: u64, extension: &str, version: u32) -> Option<bool> {
     let mut devices = [0u64; MAX_DEVICES];
     let args = [platform, ALL_DEVICE_TYPES, MAX_DEVICES as u64, devices.as_mut_ptr() as u64, 0];
     // SAFETY: passed on to the caller; the list has the room that is stated, and its devices come from the driver.
@@ -64,8 +84,8 @@ unsafe fn commands_take_properties(platform: u64) -> Option<bool> {
             .as_chunks::<ENTRY_BYTES>()
             .0
             .iter()
-            .find(|entry| entry[4..].starts_with(b"cl_khr_command_buffer\0"))?;
-        Some(u32::from_ne_bytes(*entry.first_chunk()?) >= WITH_PROPERTIES)
+            .find(|entry| entry[4..].split(|&byte| byte == 0).next() == Some(extension.as_bytes()))?;
+        Some(u32::from_ne_bytes(*entry.first_chunk()?) >= version)
     });
     answers.next().filter(|&first| answers.all(|other| other == first))
 }

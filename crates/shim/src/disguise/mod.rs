@@ -11,10 +11,11 @@ use clscope_trace::cl::*;
 use clscope_trace::{Api, spool};
 
 pub use builds::note_link;
+pub use extensions::updates_take_arrays;
 pub use queues::note_queue;
 
 use crate::hook::Call;
-use crate::{driver, memory};
+use crate::{binaries, driver, memory};
 
 /// # Safety
 /// `passed` must be valid for the call, as far as the program's own arguments are.
@@ -32,6 +33,7 @@ pub unsafe fn forward(api: Api, call: &Call<'_>, passed: &[u64]) -> u64 {
             clGetEventInfo => attempt(call, passed, queues::event_info),
             clGetEventProfilingInfo => attempt(call, passed, queues::profiling_info),
             clBuildProgram | clCompileProgram => attempt(call, passed, builds::build),
+            clCreateProgramWithBinary => attempt(call, passed, binaries::create_program),
             clGetProgramBuildInfo => attempt(call, passed, builds::build_info),
             clGetKernelArgInfo => attempt(call, passed, builds::argument_info),
             clGetExtensionFunctionAddress | clGetExtensionFunctionAddressForPlatform => {

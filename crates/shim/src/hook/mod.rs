@@ -1,6 +1,7 @@
 //! The path of every call: record its entry, forward it, record its return.
 #![allow(unsafe_code)]
 
+mod dispatch;
 mod outputs;
 mod plan;
 
@@ -199,7 +200,7 @@ impl<'a> Call<'a> {
     fn enter<const API: u16>(&self, entry: &mut Entry, passed: &mut [u64]) {
         let (api, args) = known::<API>(self.api, self.args);
         let (thread, role, plan, handles) = (self.thread, api.role(), Plan::of(api), &self.thread.process.handles);
-        entry.has_stack = role != Role::Query || self.is_poll();
+        entry.has_stack = role != Role::Query || self.is_poll() || api == Api::clGetEventProfilingInfo;
         let stack = if entry.has_stack { stack::capture(thread) } else { 0 };
         // Every enqueue of every thread writes this number, so the commonest calls keep off it.
         if !matches!(role, Role::Set | Role::Retain) && api != Api::clReleaseEvent {
@@ -321,9 +322,11 @@ impl<'a> Call<'a> {
                         }
                     },
                 );
-                let argument =
-                    (api == Api::clSetKernelArg && succeeded).then(|| outputs::named_by_argument(self)).flatten();
-                if let Some(handle) = argument {
+                if api == Api::clSetKernelArg
+                    && succeeded
+                    // SAFETY: the driver has accepted the argument.
+                    && let Some(handle) = unsafe { outputs::named_by(self, args[2], args[3]) }
+                {
                     out.push_byte(RESULT_SLOT);
                     out.push_value(Value::Handle(handle));
                 }

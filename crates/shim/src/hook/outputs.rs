@@ -8,7 +8,7 @@ use clscope_trace::cl::*;
 use clscope_trace::{Api, Handle, PackedBuf, RESULT_SLOT, Value};
 use smallvec::SmallVec;
 
-use super::{Call, Entry};
+use super::{Call, Entry, dispatch};
 use crate::driver::Subject;
 use crate::handles::{BUILD_UNDESCRIBED, FROM_SOURCE};
 use crate::memory::{self, Peek};
@@ -18,6 +18,7 @@ pub enum Output {
     Plain(Value<'static>),
     Handles(PackedBuf),
     Ints(PackedBuf),
+    Bytes(PackedBuf),
 }
 
 impl Output {
@@ -26,6 +27,7 @@ impl Output {
             Self::Plain(value) => *value,
             Self::Handles(list) => Value::Handles(list.packed()),
             Self::Ints(list) => Value::Ints(list.packed()),
+            Self::Bytes(list) => Value::Bytes(list.packed()),
         }
     }
 }
@@ -33,11 +35,14 @@ impl Output {
 /// By the slot that each is recorded in.
 pub type Outputs = SmallVec<[(u8, Output); 1]>;
 
-/// The object that the bytes of a `clSetKernelArg` which has succeeded are the handle of, if any.
+/// The object that the bytes of a kernel argument are the handle of, if any.
+///
+/// # Safety
+/// The driver must have accepted `size` bytes at `value`, or `value` must be null.
 #[inline(always)]
-pub fn named_by_argument(call: &Call<'_>) -> Option<Handle> {
-    let &[_, _, 8, value @ (1..)] = call.args else { return None };
-    // SAFETY: the driver has accepted these eight bytes.
+pub unsafe fn named_by(call: &Call<'_>, size: u64, value: u64) -> Option<Handle> {
+    let (8, 1..) = (size, value) else { return None };
+    // SAFETY: passed on to the caller.
     let slot = call.thread.process.handles.find_any(unsafe { memory::load(value) })?;
     (slot.is(Kind::Mem) || slot.is(Kind::Sampler) || slot.is(Kind::Queue)).then(|| slot.handle())
 }
@@ -58,6 +63,7 @@ pub unsafe fn find(
 ) {
     if (entry.unknown != 0 && api != Api::clSetKernelArg)
         || api.signature().returns != Returns::Status
+        || api == Api::clUpdateMutableCommandsKHR
         || matches!(api.role(), Role::Query | Role::Create | Role::Build | Role::Record)
     {
         // SAFETY: passed on to the caller.
@@ -99,6 +105,16 @@ unsafe fn find_rare(
         {
             outputs.push((RESULT_SLOT, Output::Plain(Value::Int(memory::load::<u32>(call.args[index]).into()))));
         }
+        if let Some(index) = (succeeded && call.api.role() == Role::Record)
+            .then(|| signature.position("mutable_handle").filter(|&index| call.args[index] != 0))
+            .flatten()
+        {
+            outputs.push((index as u8, Output::Plain(Value::Int(memory::load(call.args[index])))));
+        }
+        if succeeded && call.api == Api::clUpdateMutableCommandsKHR && disguise::updates_take_arrays() {
+            let configs = signature.position("configs").zip(dispatch::updates(call));
+            outputs.extend(configs.map(|(index, updates)| (index as u8, Output::Bytes(updates))));
+        }
         let program = call.subject.filter(|slot| slot.is(Kind::Program) && slot.is_live());
         if program.is_some_and(|slot| call.api.role() == Role::Build || slot.has(BUILD_UNDESCRIBED)) {
             describe::build(thread, call.args[0]);
@@ -111,6 +127,15 @@ unsafe fn find_rare(
 
 unsafe fn create(call: &Call<'_>, entry: &Entry, raw: u64, kind: Kind) -> Handle {
     let handles = &call.thread.process.handles;
+    // Asking for the default device queue again retains the one that exists.
+    if let Some(slot) = handles.find(raw, kind).filter(|slot| kind == Kind::Queue && slot.is_live()) {
+        // SAFETY: the driver has just returned the handle.
+        let properties = unsafe { Subject::new(Api::clGetCommandQueueInfo, raw) }.word(CL_QUEUE_PROPERTIES);
+        if properties & CL_QUEUE_ON_DEVICE_DEFAULT != 0 {
+            slot.retain();
+            return slot.handle();
+        }
+    }
     let flags = if call.api == Api::clCreateProgramWithSource { FROM_SOURCE } else { 0 };
     // A link's callback can be given the program before the link returns it.
     let early = handles.find(raw, kind).filter(|slot| call.api == Api::clLinkProgram && slot.id() >= entry.id_limit);
@@ -157,8 +182,13 @@ unsafe fn filled(call: &Call<'_>, entry: &Entry, passed: &[u64], index: usize) -
             (CL_PROFILING_COMMAND_QUEUED..=CL_PROFILING_COMMAND_COMPLETE, 8) => Output::Plain(Value::Int(list(1)?[0])),
             (CL_PROGRAM_BINARIES, _) => {
                 let lengths = Subject::new(Api::clGetProgramInfo, call.args[0]).words(CL_PROGRAM_BINARY_SIZES);
-                Output::Ints(params::hashes(&peek, &list(size / 8)?, &lengths).into_iter().collect())
+                let hashes = params::hashes(&peek, &list(size / 8)?, &lengths);
+                if let Some(known) = &call.thread.process.known_binaries {
+                    hashes.iter().for_each(|&hash| known.add(hash));
+                }
+                Output::Ints(hashes.into_iter().collect())
             }
+            (CL_MEM_DEVICE_ADDRESS_EXT, _) => Output::Ints(list(size / 8)?.into_iter().collect()),
             _ => {
                 let kind = kind_of_answer(name)?;
                 Output::Handles(

@@ -8,6 +8,7 @@
 mod effects;
 mod fingerprint;
 mod holds;
+mod limits;
 mod objects;
 mod order;
 mod rows;

@@ -10,10 +10,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use clscope_trace::Api;
 use rustc_hash::FxHashMap;
 
+use super::limits::Limit;
 use crate::hook::Call;
 
 /// A queue that the host never waits for keeps only its latest commands.
-const MAX_UNSEEN: usize = 1 << 16;
+static UNSEEN: Limit = Limit::new(1 << 16, "commands of one queue that the host has not waited for");
 
 /// Whether a user event, the program's or the shim's, has been set.
 pub type Gate = Arc<AtomicBool>;
@@ -83,7 +84,7 @@ impl Order {
         queue.unflushed = Some(slot.raw());
         queue.unseen.push_back(id);
         self.commands.insert(id, Command { queue: slot.id(), waits, follows_all, gates: queue.gates.clone() });
-        if queue.unseen.len() > MAX_UNSEEN {
+        if !UNSEEN.allows(queue.unseen.len()) {
             queue.unseen.pop_front().and_then(|oldest| self.commands.remove(&oldest));
         }
     }

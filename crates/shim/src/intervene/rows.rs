@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use super::limits::Limit;
+
 /// A rectangle with more rows than this is not followed.
-const MAX_ROWS: u64 = 1 << 18;
+static ROWS: Limit = Limit::new(1 << 18, "rows in one transfer");
 
 pub type Rows = Vec<Range<u64>>;
 
@@ -17,7 +19,7 @@ pub fn rectangle(address: u64, [bytes, rows, slices]: [u64; 3], row_pitch: u64, 
     let slice_pitch = slice_pitch.max(row_pitch.saturating_mul(rows));
     let fits = slice_pitch.checked_mul(slices).and_then(|length| address.checked_add(length)).is_some();
     let mut all = Rows::new();
-    if address == 0 || bytes == 0 || !fits || rows.saturating_mul(slices) > MAX_ROWS {
+    if address == 0 || bytes == 0 || !fits || !ROWS.allows(rows.saturating_mul(slices) as usize) {
         return all;
     }
     for start in (0..slices).flat_map(|slice| (0..rows).map(move |row| address + slice * slice_pitch + row * row_pitch))

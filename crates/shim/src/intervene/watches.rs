@@ -9,6 +9,7 @@ use clscope_trace::{Api, Cause, Change, Note, Owner};
 
 use super::effects::Effects;
 use super::fingerprint::{self, Reader, WINDOW_BYTES};
+use super::limits::Limit;
 use super::note;
 use super::objects::Map;
 use super::order::Order;
@@ -17,7 +18,7 @@ use crate::hook::Call;
 use crate::thread::Thread;
 
 /// Past this many at once, new memory is not watched.
-const MAX_WATCHES: usize = 4096;
+static WATCHES: Limit = Limit::new(4096, "pieces of memory that are lent at once");
 /// A change is located to one of about this many pieces.
 const PIECES: u64 = 1024;
 const MIN_PIECE_BYTES: u64 = 16;
@@ -147,10 +148,10 @@ impl Watch {
 
 impl Watches {
     pub fn watch(&mut self, visit: &Visit<'_>, order: &Order, owner: Owner, object: Option<u64>, rows: &[Range<u64>]) {
-        let Some(hull) = hull(rows).filter(|_| self.watches.len() < MAX_WATCHES) else { return };
+        let Some(hull) = hull(rows).filter(|_| WATCHES.allows(self.watches.len() + 1)) else { return };
         let shared = self.watches.iter_mut().find(|watch| object.is_some() && watch.object == object);
         match shared {
-            Some(watch) if watch.owners.contains(&owner) || watch.owners.len() >= MAX_WATCHES => return,
+            Some(watch) if watch.owners.contains(&owner) || !WATCHES.allows(watch.owners.len() + 1) => return,
             Some(watch) => watch.owners.push(owner),
             None => {
                 let bytes = rows.iter().map(|row| row.end - row.start).sum::<u64>();

@@ -230,9 +230,10 @@ macro_rules! define_api {
 crate::entry_points!(define_api);
 
 impl Api {
+    /// A number past the end of the table is from a later version, and gives [`Api::unknown_entry_point`].
     #[inline]
-    pub fn from_number(number: u16) -> Option<Self> {
-        Self::ALL.get(usize::from(number)).copied()
+    pub fn from_number(number: u16) -> Self {
+        Self::ALL.get(usize::from(number)).copied().unwrap_or(Self::unknown_entry_point)
     }
 
     pub fn from_name(name: &str) -> Option<Self> {

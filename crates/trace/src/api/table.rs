@@ -304,7 +304,7 @@ macro_rules! entry_points {
             Callback context_destructor_callback(context: Context) -> Nothing;
             Callback build_callback(program: Program) -> Nothing;
             Callback program_release_callback(program: Program) -> Nothing;
-            Callback svm_free_callback(command_queue: Queue) -> Nothing;
+            Callback svm_free_callback(command_queue: Queue, first_svm_pointer: Pointer) -> Nothing;
             Callback native_kernel() -> Nothing;
 
             // OpenCL 3.1
@@ -438,6 +438,63 @@ macro_rules! entry_points {
                 properties: Properties, svm_ptr: Pointer, pattern: Pointer, pattern_size: Size, size: Size,
                 num_sync_points_in_wait_list: Uint, sync_point_wait_list: SyncPoints[num_sync_points_in_wait_list],
                 sync_point: SyncPointOut, mutable_handle: Pointer) -> Status;
+
+            // What a reader puts in place of a row that its table lacks
+            #[fetched] Other unknown_entry_point() -> Status;
+
+            // cl_ext_buffer_device_address
+            #[fetched] Set clSetKernelArgDevicePointerEXT(kernel: Kernel, arg_index: Uint,
+                arg_value: Pointer) -> Status;
+
+            // Sharing with Direct3D and VA-API
+            #[fetched] Create clCreateFromD3D10BufferKHR(context: Context, flags: MemFlags, resource: Pointer,
+                errcode_ret: StatusOut) -> Mem;
+            #[fetched] Create clCreateFromD3D10Texture2DKHR(context: Context, flags: MemFlags, resource: Pointer,
+                subresource: Uint, errcode_ret: StatusOut) -> Mem;
+            #[fetched] Create clCreateFromD3D10Texture3DKHR(context: Context, flags: MemFlags, resource: Pointer,
+                subresource: Uint, errcode_ret: StatusOut) -> Mem;
+            #[fetched] Create clCreateFromD3D11BufferKHR(context: Context, flags: MemFlags, resource: Pointer,
+                errcode_ret: StatusOut) -> Mem;
+            #[fetched] Create clCreateFromD3D11Texture2DKHR(context: Context, flags: MemFlags, resource: Pointer,
+                subresource: Uint, errcode_ret: StatusOut) -> Mem;
+            #[fetched] Create clCreateFromD3D11Texture3DKHR(context: Context, flags: MemFlags, resource: Pointer,
+                subresource: Uint, errcode_ret: StatusOut) -> Mem;
+            #[fetched] Create clCreateFromDX9MediaSurfaceKHR(context: Context, flags: MemFlags, adapter_type: Name,
+                surface_info: Pointer, plane: Uint, errcode_ret: StatusOut) -> Mem;
+            #[fetched] Create clCreateFromDX9MediaSurfaceINTEL(context: Context, flags: MemFlags, resource: Pointer,
+                shared_handle: Pointer, plane: Uint, errcode_ret: StatusOut) -> Mem;
+            #[fetched] Create clCreateFromVA_APIMediaSurfaceINTEL(context: Context, flags: MemFlags, surface: Pointer,
+                plane: Uint, errcode_ret: StatusOut) -> Mem;
+            #[fetched] Enqueue clEnqueueAcquireD3D10ObjectsKHR(command_queue: Queue, num_objects: Uint,
+                mem_objects: Mems[num_objects], num_events_in_wait_list: Uint,
+                event_wait_list: Events[num_events_in_wait_list], event: EventOut) -> Status;
+            #[fetched] Enqueue clEnqueueReleaseD3D10ObjectsKHR(command_queue: Queue, num_objects: Uint,
+                mem_objects: Mems[num_objects], num_events_in_wait_list: Uint,
+                event_wait_list: Events[num_events_in_wait_list], event: EventOut) -> Status;
+            #[fetched] Enqueue clEnqueueAcquireD3D11ObjectsKHR(command_queue: Queue, num_objects: Uint,
+                mem_objects: Mems[num_objects], num_events_in_wait_list: Uint,
+                event_wait_list: Events[num_events_in_wait_list], event: EventOut) -> Status;
+            #[fetched] Enqueue clEnqueueReleaseD3D11ObjectsKHR(command_queue: Queue, num_objects: Uint,
+                mem_objects: Mems[num_objects], num_events_in_wait_list: Uint,
+                event_wait_list: Events[num_events_in_wait_list], event: EventOut) -> Status;
+            #[fetched] Enqueue clEnqueueAcquireDX9MediaSurfacesKHR(command_queue: Queue, num_objects: Uint,
+                mem_objects: Mems[num_objects], num_events_in_wait_list: Uint,
+                event_wait_list: Events[num_events_in_wait_list], event: EventOut) -> Status;
+            #[fetched] Enqueue clEnqueueReleaseDX9MediaSurfacesKHR(command_queue: Queue, num_objects: Uint,
+                mem_objects: Mems[num_objects], num_events_in_wait_list: Uint,
+                event_wait_list: Events[num_events_in_wait_list], event: EventOut) -> Status;
+            #[fetched] Enqueue clEnqueueAcquireDX9ObjectsINTEL(command_queue: Queue, num_objects: Uint,
+                mem_objects: Mems[num_objects], num_events_in_wait_list: Uint,
+                event_wait_list: Events[num_events_in_wait_list], event: EventOut) -> Status;
+            #[fetched] Enqueue clEnqueueReleaseDX9ObjectsINTEL(command_queue: Queue, num_objects: Uint,
+                mem_objects: Mems[num_objects], num_events_in_wait_list: Uint,
+                event_wait_list: Events[num_events_in_wait_list], event: EventOut) -> Status;
+            #[fetched] Enqueue clEnqueueAcquireVA_APIMediaSurfacesINTEL(command_queue: Queue, num_objects: Uint,
+                mem_objects: Mems[num_objects], num_events_in_wait_list: Uint,
+                event_wait_list: Events[num_events_in_wait_list], event: EventOut) -> Status;
+            #[fetched] Enqueue clEnqueueReleaseVA_APIMediaSurfacesINTEL(command_queue: Queue, num_objects: Uint,
+                mem_objects: Mems[num_objects], num_events_in_wait_list: Uint,
+                event_wait_list: Events[num_events_in_wait_list], event: EventOut) -> Status;
         }
     };
 }

@@ -8,7 +8,8 @@ pub use block::{Block, BlockBuilder, MAX_BLOCK_BYTES};
 
 /// Its non-ASCII first byte and its line ending reveal a transfer in text mode.
 const MAGIC: &[u8; 12] = b"\x89clscope\r\n\x1a\n";
-pub const FORMAT_VERSION: u32 = 1;
+/// Each format only adds to the one before, so a block of an earlier one is read as it is.
+pub const FORMAT_VERSION: u32 = 2;
 pub const HEADER_BYTES: usize = MAGIC.len() + size_of::<u32>();
 
 #[derive(Debug, thiserror::Error)]
@@ -19,7 +20,9 @@ pub enum OpenError {
     NotATrace,
     #[error("it is cut off inside its header")]
     CutOff,
-    #[error("it has trace format {0}, and this clscope reads format {FORMAT_VERSION}; a newer clscope may open it")]
+    #[error(
+        "it has trace format {0}, and this clscope reads formats 1 to {FORMAT_VERSION}; a newer clscope may open it"
+    )]
     Version(u32),
     #[error(transparent)]
     Io(#[from] io::Error),
@@ -54,7 +57,7 @@ impl<R: Read> Reader<R> {
         let mut header = Vec::new();
         input.by_ref().take(HEADER_BYTES as u64).read_to_end(&mut header)?;
         match header.strip_prefix(MAGIC).and_then(<[u8]>::first_chunk).map(|bytes| u32::from_le_bytes(*bytes)) {
-            Some(FORMAT_VERSION) => Ok(Self { input: Some(input) }),
+            Some(1..=FORMAT_VERSION) => Ok(Self { input: Some(input) }),
             Some(version) => Err(OpenError::Version(version)),
             None if header.is_empty() => Err(OpenError::Empty),
             None if header.starts_with(MAGIC) || MAGIC.starts_with(&header) => Err(OpenError::CutOff),

@@ -25,6 +25,13 @@ pub use writer::{Spool, Writer};
 pub const OUTPUT_VARIABLE: &str = "CLSCOPE_OUTPUT";
 /// Names the OpenCL library to forward to.
 pub const LOADER_VARIABLE: &str = "CLSCOPE_LOADER";
+/// Names the folder in which the code of program binaries is kept between runs.
+pub const CODE_STORE_VARIABLE: &str = "CLSCOPE_CODE_STORE";
+
+/// The name of a binary's file in that folder.
+pub fn binary_file_name(hash: u64) -> String {
+    format!("{hash:016x}.code")
+}
 
 /// The largest record. It leaves room in a block for the records before it.
 pub const MAX_RECORD_BYTES: usize = crate::file::MAX_BLOCK_BYTES / 4 * 3;

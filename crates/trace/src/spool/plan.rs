@@ -7,6 +7,7 @@ use crate::Tag;
 const TIMING_VARIABLE: &str = "CLSCOPE_TIMING";
 const CHECK_HOST_VARIABLE: &str = "CLSCOPE_CHECK_HOST";
 const SERIALIZE_VARIABLE: &str = "CLSCOPE_SERIALIZE";
+const REBUILD_VARIABLE: &str = "CLSCOPE_REBUILD";
 const HOLDS_VARIABLE: &str = "CLSCOPE_HOLDS";
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -14,6 +15,8 @@ pub struct Plan {
     pub timing: Timing,
     pub check_host: bool,
     pub serialize: bool,
+    /// Program binaries whose code is not known are refused.
+    pub rebuild: bool,
     /// For a run that is to be compared with others: its commands are tagged, and what it reads back is fingerprinted.
     pub holds: Option<Holds>,
 }
@@ -47,10 +50,11 @@ impl Plan {
         let holds = numbers
             .split_first()
             .map(|(&limit_ms, tags)| Holds { limit_ms, pairs: tags.as_chunks().0.iter().map(pair).collect() });
-        let [check_host, serialize] = [CHECK_HOST_VARIABLE, SERIALIZE_VARIABLE].map(|name| variable(name) == "on");
+        let [check_host, serialize, rebuild] =
+            [CHECK_HOST_VARIABLE, SERIALIZE_VARIABLE, REBUILD_VARIABLE].map(|name| variable(name) == "on");
         let wanted = variable(TIMING_VARIABLE);
         let timing = TIMINGS.iter().find(|(_, name)| *name == wanted).map_or(Timing::All, |it| it.0);
-        Self { timing, check_host, serialize, holds }
+        Self { timing, check_host, serialize, rebuild, holds }
     }
 
     /// All of them, so that none is inherited from an outer recording.
@@ -63,6 +67,7 @@ impl Plan {
             (TIMING_VARIABLE, TIMINGS[self.timing as usize].1.to_owned()),
             (CHECK_HOST_VARIABLE, switch(self.check_host)),
             (SERIALIZE_VARIABLE, switch(self.serialize)),
+            (REBUILD_VARIABLE, switch(self.rebuild)),
             (HOLDS_VARIABLE, holds.map(|number| number.to_string()).collect::<Vec<_>>().join(" ")),
         ]
     }
@@ -82,7 +87,7 @@ mod tests {
         let pairs = vec![[Tag { site: u64::MAX, occurrence: 0 }, Tag { site: 7, occurrence: 9 }]];
         let holds = [None, Some(Holds::default()), Some(Holds { limit_ms: 5, pairs })];
         for ((holds, is_on), (timing, _)) in holds.into_iter().zip([false, true, true]).zip(TIMINGS) {
-            let plan = Plan { timing, check_host: is_on, serialize: !is_on, holds };
+            let plan = Plan { timing, check_host: is_on, serialize: !is_on, rebuild: is_on, holds };
             let variables = plan.variables();
             assert_eq!(Plan::read(|name| variables.iter().find(|it| it.0 == name).unwrap().1.clone()), plan);
         }

@@ -19,6 +19,10 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
     else {
         let commands = names::counted(trace.timeline.statistics.commands, "command");
         ui.label(format!("No findings in {commands}{}.", if trace.ended { "" } else { " so far" }));
+        if trace.coverage.launches > 0 {
+            let (known, all) = (trace.coverage.launches_with_code, names::counted(trace.coverage.launches, "launch"));
+            ui.label(format!("The kernel's code was read for {known} of {all}."));
+        }
         ui.weak(
             "Findings come from the order that OpenCL promises, so a race is reported even in a run that got lucky.",
         );
@@ -132,8 +136,8 @@ fn pictures(ui: &mut Ui, scene: &mut Scene<'_>, finding: &Finding, occurrence: u
 
 /// What the check could not see.
 fn caveats(ui: &mut Ui, scene: &Scene<'_>) {
-    for caveat in &scene.trace.caveats {
-        ui.label(prose(caveat, 13.0, scene.palette.warning));
+    for caveat in scene.trace.coverage.caveats() {
+        ui.label(prose(&names::sentence(caveat), 13.0, scene.palette.warning));
     }
 }
 

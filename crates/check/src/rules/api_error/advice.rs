@@ -7,12 +7,18 @@ use clscope_trace::cl::*;
 
 const MAX_LOG_LINES: usize = 20;
 
+pub const BORROWED_HANDLE_FIX: &str = "keep a reference of the program's own for as long as the object is needed";
+
 pub fn notes(model: &Model, call: &Call) -> Vec<String> {
     let arguments = model.describe_arguments(call.process, &call.args());
     let inputs = call.at.api.signature().params.iter().zip(arguments).filter(|(param, _)| !param.ty.is_output());
     let inputs: Vec<_> = inputs.map(|(_, (name, value))| format!("{name} = {value}")).collect();
     let mut notes = vec![format!("it was given {}", inputs.join(", "))];
 
+    notes.extend(call.stale.iter().filter_map(|stale| {
+        let (object, at) = (model.label(stale.object), model.sites.at(stale.life.released?.site));
+        Some(format!("the program gave up its last reference to {object}{at}; some runtimes then refuse the handle, even if a query hands it out"))
+    }));
     if let Some(launch) = call.command().and_then(|command| command.launch()) {
         let unset = launch.arguments.iter().enumerate().filter(|(_, argument)| **argument == Argument::Unset);
         let function = &model.functions[launch.function];

@@ -1,9 +1,12 @@
 //! Tells a retry from the next piece of work.
 
+use std::sync::Arc;
+
 use clscope_model::{Call, Model, Object};
 use clscope_trace::Api;
 use clscope_trace::api::{Kind, Role};
 use clscope_trace::cl::*;
+use rustc_hash::FxHashSet;
 
 use crate::sighting::Place;
 
@@ -20,6 +23,8 @@ pub struct Attempt {
     starts: [Vec<u64>; 2],
     /// A launch's global and local size.
     sizes: Option<([u64; 3], Option<[u64; 3]>)>,
+    /// What a build compiles, if that is OpenCL C.
+    source: Option<Arc<[u8]>>,
 }
 
 impl Attempt {
@@ -45,15 +50,22 @@ impl Attempt {
                 .command()
                 .and_then(|command| command.launch())
                 .map(|launch| (launch.range.global, launch.range.local)),
+            source: match call.subject {
+                Some(Object::Program(program)) if api.role() == Role::Build => model.programs[program].source.clone(),
+                _ => None,
+            },
         }
     }
 
-    pub fn is_made_good_by(&self, success: &Self) -> bool {
+    pub fn is_build(&self) -> bool {
+        self.api.role() == Role::Build
+    }
+
+    pub fn is_made_good_by(&self, model: &Model, success: &Self) -> bool {
         let kind = self.api.signature().returns.kind();
         let is_same_call = (self.api, self.object) == (success.api, success.object);
         match (self.api.role(), kind) {
-            // A fallback may be another source, or the source in place of a binary.
-            (Role::Build, _) | (_, Some(Kind::Program)) => success.api.role() == Role::Build,
+            (Role::Build, _) | (_, Some(Kind::Program)) => success.is_build() && self.has_same_kernels(model, success),
             (_, Some(Kind::Mem | Kind::Kernel)) if !self.asked_too_much() => {
                 kind == success.api.signature().returns.kind()
                     && (self.place == success.place
@@ -66,6 +78,13 @@ impl Attempt {
         }
     }
 
+    /// A fallback is the same source with other options, another source of the same kernel, or source for a binary.
+    fn has_same_kernels(&self, model: &Model, other: &Self) -> bool {
+        let Some((mine, theirs)) = self.source.as_ref().zip(other.source.as_ref()) else { return true };
+        mine == theirs
+            || (model.spend((mine.len() + theirs.len()) / 8) && !kernel_names(mine).is_disjoint(&kernel_names(theirs)))
+    }
+
     /// Whether the runtime refused what another may grant, so that any lesser request is a fair second try.
     fn asked_too_much(&self) -> bool {
         match self.status {
@@ -73,7 +92,7 @@ impl Attempt {
                 true
             }
             CL_IMAGE_FORMAT_NOT_SUPPORTED | CL_INVALID_IMAGE_SIZE | CL_INVALID_IMAGE_FORMAT_DESCRIPTOR => true,
-            status => matches!(status, CL_INVALID_OPERATION | CL_INVALID_KERNEL_NAME),
+            status => status == CL_INVALID_OPERATION,
         }
     }
 
@@ -90,4 +109,15 @@ impl Attempt {
             _ => self.starts[0] == other.starts[0] || self.starts[1] == other.starts[1],
         }
     }
+}
+
+/// The source has failed to compile, so it is only searched: a name is the word after the `void` that follows `kernel`.
+fn kernel_names(source: &[u8]) -> FxHashSet<&[u8]> {
+    let mut words = source.split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_').filter(|word| !word.is_empty());
+    std::iter::from_fn(|| {
+        words.find(|&word| matches!(word, b"kernel" | b"__kernel"))?;
+        words.find(|&word| word == b"void")?;
+        words.next()
+    })
+    .collect()
 }

@@ -7,22 +7,28 @@ use clscope_model::{Action, CallRef, Object, Table, ThreadId, status_name, text}
 use clscope_trace::api::{Kind, Role, Type};
 use clscope_trace::cl::*;
 use clscope_trace::{Api, Handle};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::attempt::Attempt;
+use super::use_after_release::is_misuse;
 use super::*;
 use crate::sighting::Place;
 use crate::{Evidence, Rule, words};
 
 const MAX_CONSEQUENCES_SHOWN: usize = 3;
+/// Past this many failures of a thread in a row, one more is told from the last only by its cause.
 const MAX_RETRYABLE: usize = 64;
+const FEATURE_TEST: &str = "this assumes that the build was not a test of what the compiler supports; the program \
+                            went on to build other kernels, and none in place of these";
 
 #[derive(Default)]
 pub struct ApiError {
     causes: Vec<Cause>,
     by_place: FxHashMap<(Place, i32), usize>,
     /// The failures of each thread that a retry can still make good: those since it last went on to other work.
-    retryable: Table<ThreadId, Vec<(Attempt, usize)>>,
+    retryable: Table<ThreadId, Vec<Retryable>>,
+    /// The lookups of kernels that were not found. They were probes if the process goes on to launch another.
+    lookups: FxHashMap<ProcessId, FxHashSet<usize>>,
     /// What a cause left unusable, and the kinds of handle that a cause failed to produce.
     broken: FxHashMap<Object, usize>,
     missing: FxHashMap<(ProcessId, Kind), usize>,
@@ -30,15 +36,26 @@ pub struct ApiError {
     fatal: FxHashMap<ProcessId, usize>,
 }
 
+struct Retryable {
+    attempt: Attempt,
+    cause: usize,
+    count: u64,
+}
+
 struct Cause {
     site: Evidence,
     message: String,
+    fix: String,
     status: i32,
     notes: Vec<String>,
     /// How often it happened and was not made good.
     count: u64,
     consequences: Vec<Evidence>,
     consequence_count: u64,
+    /// It is a build, and the build of other kernels has succeeded since.
+    was_passed_over: bool,
+    /// It is the shim that made the call fail, so neither that nor what follows from it is the program's fault.
+    is_refusal: bool,
 }
 
 fn is_probe(call: &Call) -> bool {
@@ -55,9 +72,15 @@ fn weight(model: &Model) -> u64 {
 impl ApiError {
     /// How many of a cause's failures a retry may have made good after the window had closed.
     fn undecided(&self, model: &Model, index: usize) -> u64 {
-        let is_cut_short = |thread| model.processes[model.threads[thread].process].outlasts_window;
-        let open = self.retryable.iter().filter(|&(thread, _)| is_cut_short(thread)).flat_map(|(_, open)| open);
-        open.filter(|(_, cause)| *cause == index && self.causes[index].consequence_count == 0).count() as u64
+        let is_cut_short = |process: ProcessId| model.processes[process].outlasts_window;
+        let open = self.retryable.iter().filter(|&(thread, _)| is_cut_short(model.threads[thread].process));
+        match &self.causes[index] {
+            Cause { consequence_count: 1.., .. } => 0,
+            cause if self.lookups.iter().any(|(&process, all)| is_cut_short(process) && all.contains(&index)) => {
+                cause.count
+            }
+            _ => open.flat_map(|(_, open)| open).filter(|it| it.cause == index).map(|it| it.count).sum(),
+        }
     }
 
     fn add_cause(
@@ -70,6 +93,7 @@ impl ApiError {
         let index = *self.by_place.entry((place, status)).or_insert_with(|| {
             let (site, message, notes) = describe();
             self.causes.push(Cause {
+                fix: advice::fix(site.call.api, status),
                 site,
                 message,
                 status,
@@ -77,6 +101,8 @@ impl ApiError {
                 count: 0,
                 consequences: Vec::new(),
                 consequence_count: 0,
+                was_passed_over: false,
+                is_refusal: false,
             });
             self.causes.len() - 1
         });
@@ -127,11 +153,16 @@ impl ApiError {
                 if call.is_blocking() && is_from_device(call.status) {
                     self.fatal.insert(call.process, index);
                 }
-                // A wait that succeeds later does not bring back the commands that failed.
-                if call.at.api.role() != Role::Wait {
-                    let retryable = self.retryable.entry(call.at.thread);
-                    retryable.truncate(MAX_RETRYABLE - 1);
-                    retryable.push((Attempt::of(model, call), index));
+                if call.status == CL_INVALID_KERNEL_NAME {
+                    self.lookups.entry(call.process).or_default().insert(index);
+                } else if call.at.api.role() != Role::Wait {
+                    // A wait is left out, since one that succeeds later does not bring back the commands that failed.
+                    self.await_retry(model, call, index);
+                }
+                let cause = &mut self.causes[index];
+                cause.is_refusal |= matches!(call.action, Action::RefusedBinary);
+                if !call.stale.is_empty() {
+                    advice::BORROWED_HANDLE_FIX.clone_into(&mut cause.fix);
                 }
                 index
             }
@@ -150,18 +181,47 @@ impl ApiError {
         self.broken.extend(broken.map(|object| (object, index)));
     }
 
-    fn succeed(&mut self, model: &Model, call: &Call) {
-        let Some(retryable) = self.retryable.get(call.at.thread).filter(|retryable| !retryable.is_empty()) else {
-            return;
-        };
-        let (attempt, role) = (Attempt::of(model, call), call.at.api.role());
-        let made_good: Vec<_> =
-            retryable.iter().filter(|(failed, _)| failed.is_made_good_by(&attempt)).map(|(_, index)| *index).collect();
-        for &index in &made_good {
-            self.causes[index].count = self.causes[index].count.saturating_sub(1);
+    fn await_retry(&mut self, model: &Model, call: &Call, cause: usize) {
+        let (attempt, retryable) = (Attempt::of(model, call), self.retryable.entry(call.at.thread));
+        model.spend(retryable.len().saturating_sub(MAX_RETRYABLE));
+        let is_full = retryable.len() >= MAX_RETRYABLE;
+        match retryable.iter_mut().rfind(|it| is_full && it.cause == cause) {
+            Some(last) => (last.attempt, last.count) = (attempt, last.count + 1),
+            None => retryable.push(Retryable { attempt, cause, count: 1 }),
         }
+    }
+
+    fn settle_lookups(&mut self, process: ProcessId) {
+        for index in self.lookups.remove(&process).unwrap_or_default() {
+            let cause = &mut self.causes[index];
+            if cause.consequence_count == 0 {
+                cause.count = 0;
+            }
+        }
+    }
+
+    fn succeed(&mut self, model: &Model, call: &Call) {
+        if !self.lookups.is_empty() && call.command().is_some_and(|it| it.launch().is_some() || it.parts().is_some()) {
+            self.settle_lookups(call.process);
+        }
+        if self.retryable.get(call.at.thread).is_none_or(Vec::is_empty) {
+            return;
+        }
+        let (success, mut made_good) = (Attempt::of(model, call), Vec::new());
+        let goes_on = call.at.api.role() == Role::Enqueue;
+        model.spend(self.retryable[call.at.thread].len().saturating_sub(MAX_RETRYABLE));
+        self.retryable[call.at.thread].retain(|failed| {
+            let cause = &mut self.causes[failed.cause];
+            if failed.attempt.is_made_good_by(model, &success) {
+                cause.count = cause.count.saturating_sub(failed.count);
+                made_good.push(failed.cause);
+                return false;
+            }
+            cause.was_passed_over |= failed.attempt.is_build() && success.is_build();
+            !goes_on
+        });
         self.broken.retain(|object, index| !(made_good.contains(index) && Some(*object) == call.subject));
-        self.retryable[call.at.thread].retain(|(failed, _)| role != Role::Enqueue && !failed.is_made_good_by(&attempt));
+        self.missing.retain(|_, index| !(made_good.contains(index) && self.causes[*index].is_refusal));
     }
 }
 
@@ -195,8 +255,15 @@ impl Detector for ApiError {
                 });
                 self.missing.insert((call.process, Kind::Event), index);
             }
+            // A skipped call may have been any retry.
+            Action::Skipped(_) => {
+                self.settle_lookups(call.process);
+                for Retryable { cause, count, .. } in self.retryable.entry(call.at.thread).drain(..) {
+                    self.causes[cause].count = self.causes[cause].count.saturating_sub(count);
+                }
+            }
             _ if !call.failed() => return self.succeed(model, call),
-            _ if is_probe(call) || !call.stale.is_empty() => return,
+            _ if is_probe(call) || call.stale.iter().any(|stale| is_misuse(model, call, stale)) => return,
             _ => self.fail(model, call),
         }
         context.findings.revision += 1;
@@ -234,10 +301,17 @@ impl Detector for ApiError {
 
     fn conclude(&self, context: &mut Context<'_>, _: bool) {
         let model = context.model;
-        for (_, cause) in self.causes.iter().enumerate().filter(|(index, it)| it.count > self.undecided(model, *index))
+        for (_, cause) in self
+            .causes
+            .iter()
+            .enumerate()
+            .filter(|(index, it)| !it.is_refusal && it.count > self.undecided(model, *index))
         {
-            context.report(Sighting::at_call(Rule::ApiError, &cause.site.call).times(cause.count), || {
+            let doubt = (cause.was_passed_over && cause.consequence_count == 0).then_some(FEATURE_TEST);
+            let sighting = Sighting::at_call(Rule::ApiError, &cause.site.call).times(cause.count);
+            context.report(sighting.certain_if(doubt.is_none()), || {
                 let mut notes = cause.notes.clone();
+                notes.extend(doubt.map(str::to_owned));
                 if cause.consequence_count > cause.consequences.len() as u64 {
                     notes.push(format!(
                         "in all, {} failed because of it",
@@ -245,13 +319,7 @@ impl Detector for ApiError {
                     ));
                 }
                 let sites = std::iter::once(&cause.site).chain(&cause.consequences).cloned().collect();
-                Wording {
-                    message: cause.message.clone(),
-                    fix: advice::fix(cause.site.call.api, cause.status),
-                    notes,
-                    sites,
-                    racers: None,
-                }
+                Wording { message: cause.message.clone(), fix: cause.fix.clone(), notes, sites, racers: None }
             });
         }
     }

@@ -18,7 +18,7 @@
 // seen_through_another_queue: clean
 // freed_in_destructor: clean
 // read_map_as_destination: clean
-#include "case.h"
+#include "unseen_wait.h"
 #include <sys/mman.h>
 
 enum { SIDE = 256, BYTES = SIDE * SIDE };
@@ -77,9 +77,8 @@ int main(int argc, char **argv) {
     if (IS("unmapped_source")) {
         cl_event sent = upload(memory, NULL);
         OK(clFlush(queue));
-        // Asking for the times orders nothing, and keeps the runtime itself from crashing.
-        cl_ulong end;
-        while (clGetEventProfilingInfo(sent, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL)) usleep(1000);
+        // This wait keeps the runtime itself from crashing.
+        wait_unseen(sent);
         munmap(memory, BYTES);
     } else if (IS("cleared_destination")) {
         download(memory, BYTES);

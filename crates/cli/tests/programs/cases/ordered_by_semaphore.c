@@ -3,6 +3,7 @@
 // signalled_before: missing-dependency
 // used_again: clean
 // second_signal_early: missing-dependency
+// beyond-pocl: cl_khr_semaphore
 #include "extension.h"
 
 enum { SEMAPHORE_TYPE = 0x203D, BINARY = 1 };

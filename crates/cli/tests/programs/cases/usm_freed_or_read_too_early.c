@@ -4,6 +4,7 @@
 // other_half: clean
 // freed_early: free-while-in-use
 // blocking_free: clean
+// beyond-pocl: cl_intel_unified_shared_memory
 #include "extension.h"
 
 enum { N = 16 };
