@@ -11,7 +11,7 @@ use crate::{Certainty, Evidence, Finding, Occurrence, Rule, Severity, words};
 
 /// Pairs of sites can be far more than a trace has records, and each finding has its words.
 pub const MAX_FINDINGS_OF_RULE: usize = 2000;
-const SIGHTING_STEPS: usize = 16;
+const SIGHTING_STEPS: usize = 48;
 
 #[derive(Clone, Default)]
 pub struct Wording {

@@ -27,6 +27,7 @@ const MEMORY: Option<&str> = Some("more memory than the limit");
 const WORK: Option<&str> = Some("more work than the limit");
 const ANALYSIS: Option<&str> = Some("not checked for races");
 const IN_FLIGHT: Option<&str> = Some("more calls in flight");
+const FINDINGS: Option<&str> = Some("more are only counted");
 
 macro_rules! bombs {
     ($($name:ident $warning:ident $is_quick:literal,)*) => {
@@ -47,7 +48,7 @@ bombs! {
     full_blocks WHOLE false,
     held_chain WHOLE false,
     many_prologues WHOLE false,
-    pairs_of_sites WHOLE false,
+    pairs_of_sites FINDINGS false,
     long_command_buffer WHOLE false,
     many_calls WHOLE false,
     many_buffers MEMORY false,
@@ -222,7 +223,7 @@ fn unflushed_queues(s: &mut Script) {
         let event = s.fill(queue, buffer, &[]);
         s.fill(LOOSE_QUEUE, buffer, &[event]);
     }
-    s.repeat(10, 100_000, &[s.entry(Api::clFlush, &[("command_queue", live(QUEUE))]), Script::success(0, None)]);
+    s.repeat(10, 100_000, &[s.entry(Api::clFinish, &[("command_queue", live(QUEUE))]), Script::success(0, None)]);
 }
 
 fn rebuilds(s: &mut Script) {

@@ -29,6 +29,8 @@ use crate::order::{Chains, Placed, Point, Witness};
 /// A new access stops looking for those of a group that it stands for once it has met this many others. That keeps it
 /// cheap, and costs only memory.
 const MAX_MISSES: usize = 8;
+/// What each level of a tree costs when one access takes the place of another.
+const LEVEL_STEPS: usize = 12;
 
 #[derive(Default)]
 pub struct History {
@@ -223,6 +225,7 @@ impl History {
             groups.push(Group { kind, tree: Tree::default() });
             groups.len() - 1
         });
+        model.analyse(LEVEL_STEPS * groups[at].tree.height());
         let Query { span, extent, .. } = query;
         let (point, command) = (point.clone(), command.clone());
         groups[at].tree.insert(Entry { span, extent, number, point, command, access: index });

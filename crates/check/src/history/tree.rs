@@ -70,6 +70,10 @@ impl Tree {
         self.root.is_none()
     }
 
+    pub fn height(&self) -> usize {
+        height(&self.root).into()
+    }
+
     pub fn insert(&mut self, entry: Entry) {
         let node = Box::new(Node { summary: Summary::of(&entry), entry, children: [None, None] });
         self.root = Some(insert(self.root.take(), node));
@@ -144,11 +148,17 @@ fn search(link: &mut Link, chains: &Chains, later: Option<&Placed>, seeker: &mut
 /// `None` once the walk has been ended.
 fn remove(link: &mut Link, span: &Range<u64>, judge: &mut impl FnMut(&Entry) -> Option<bool>) -> Option<()> {
     let Some(mut node) = link.take_if(|node| meet(&node.summary.span, span)) else { return Some(()) };
-    let (bound, [first, second], mut goes) = (node.summary.bound.take(), node.latest_side_first(), false);
+    let ([first, second], mut goes) = (node.latest_side_first(), false);
     let flow = remove(&mut node.children[first], span, judge).and_then(|()| {
         goes = meet(&node.entry.span, span) && judge(&node.entry)?;
         remove(&mut node.children[second], span, judge)
     });
+    let below: usize = node.children.iter().flatten().map(|child| child.summary.count).sum();
+    if !goes && below + 1 == node.summary.count {
+        *link = Some(node);
+        return flow;
+    }
+    let bound = node.summary.bound.take();
     *link = rebuild(node, goes);
     if let Some(node) = link.as_mut().filter(|node| node.summary.bound.is_none()) {
         node.summary.bound = bound;

@@ -17,6 +17,8 @@ use crate::{Rule, words};
 const MAX_NEEDS: usize = 256;
 const TOO_MANY_NEEDS: &str = "the host waited while more than 256 commands depended on one unflushed queue, so a \
                               missing flush may have been missed";
+/// Looking at a need follows several pointers.
+const NEED_STEPS: usize = 24;
 /// The callbacks of one unflushed queue are all mended by one flush, so a few stand for the rest.
 const MAX_CALLBACKS: usize = 16;
 /// Fewer looks at one event than this are a report of progress, and not a loop.
@@ -208,8 +210,8 @@ impl Detector for MissingFlush {
             },
             _ => return,
         };
-        // Only a flush or the host's learning of an end can settle a need, and a plain enqueue is neither.
-        if matches!(step, Step::Entered(Brief { action: Action::Enqueue(command), .. }) if !command.blocking) {
+        // The host learns of no command's end as it begins one of these calls, so the needs can be looked at later.
+        if matches!(step, Step::Entered(Brief { action: Action::Enqueue(_) | Action::Flush(_), .. })) {
             return;
         }
         if has_blocked.is_some() && !self.left_out.is_empty() {
@@ -220,7 +222,7 @@ impl Detector for MissingFlush {
                 .extend(left_out.any(|it| !context.activity.is_flushed(&it)).then_some(TOO_MANY_NEEDS));
         }
         self.needs.retain(|_, needs| {
-            context.model.spend(4 * needs.len());
+            context.model.spend(NEED_STEPS * needs.len());
             needs.retain(|need| {
                 let (is_flushed, is_seen) =
                     (context.activity.is_flushed(&need.producer), context.order.has_seen(&need.consumer));
