@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use clscope_capture::Source;
-use clscope_model::timeline::Timeline;
 use clscope_model::{Model, Observer, Summary};
 use clscope_report::dump::Dump;
 use clscope_report::stats::Stats;
 use clscope_time::Analyst;
+use clscope_timeline::Timeline;
 
 use crate::args::{Format, InspectArgs};
 use crate::{print, say};

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use clscope_capture::Source;
 use clscope_check::{Checker, Suppressions};
-use clscope_model::timeline::Timeline;
 use clscope_model::{Model, Observer, Summary};
 use clscope_report::diff::{Diff, Profile, Run};
 use clscope_report::dump::Dump;
@@ -13,6 +12,7 @@ use clscope_report::export::{Chrome, Csv, Drawing, Export, Perfetto};
 use clscope_report::stats::Stats;
 use clscope_report::{Verdict, json, sarif, text};
 use clscope_time::Analyst;
+use clscope_timeline::Timeline;
 
 use crate::Round;
 use crate::text::first_unsafe;

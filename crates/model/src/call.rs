@@ -38,7 +38,8 @@ pub struct Call {
     /// The handles among its arguments that the program had already released.
     pub stale: Vec<StaleHandle>,
     pub(crate) args: Vec<u8>,
-    pub(crate) outputs: Vec<u8>,
+    /// What its return recorded, still packed.
+    pub outputs: Vec<u8>,
 }
 
 /// What a call means, for the calls that mean more than their name says.

@@ -22,7 +22,6 @@ mod sites;
 mod skipped;
 mod summary;
 pub mod text;
-pub mod timeline;
 mod window;
 
 pub use allowance::lift_limits;

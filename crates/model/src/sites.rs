@@ -85,7 +85,7 @@ impl Sites {
     }
 
     #[inline]
-    pub(crate) fn site_of(&self, id: StackId) -> Option<SiteId> {
+    pub fn site_of(&self, id: StackId) -> Option<SiteId> {
         self.stacks[id].sites.first().copied()
     }
 

@@ -1,7 +1,7 @@
 //! A device's states and bytes over time, kept so that the totals of any range cost a search.
 
 use clscope_model::Time;
-use clscope_model::timeline::{Column, Span};
+use clscope_timeline::{Column, Span};
 
 use crate::{State, Totals};
 

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use clscope_model::timeline::{Column, Lane, Run, Span};
 use clscope_model::{CallId, CommandId, ThreadId, Time};
 use clscope_time::{Part, PathTotals, Segment, Walk};
+use clscope_timeline::{Column, Lane, Run, Span};
 
 use crate::scene::Item;
 use crate::trace::Trace;

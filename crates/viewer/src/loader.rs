@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use clscope_check::Checker;
 use clscope_model::Model;
-use clscope_model::timeline::Timeline;
 use clscope_time::Analyst;
+use clscope_timeline::Timeline;
 use clscope_trace::file::{Block, Damage};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use parking_lot::{Mutex, MutexGuard};

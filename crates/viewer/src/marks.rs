@@ -1,8 +1,8 @@
 //! Where findings lie in time and on which tracks. They are kept apart from the spans, so no zoom level hides one.
 
 use clscope_check::{Finding, Occurrence, Rule, Severity};
-use clscope_model::timeline::Work;
 use clscope_model::{CallId, CommandId, Time};
+use clscope_timeline::Work;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::timeline::Track;

@@ -1,8 +1,8 @@
 //! The words and numbers that stand for things, the same in every panel.
 
-use clscope_model::timeline::{Activity, Blocker, Edge, Reason, Span, Work};
 use clscope_model::{CallId, CommandId, Event, Mode, Model, Object, Queue, StackId, ThreadId, Time, status_name, text};
 use clscope_time::{Part, State};
+use clscope_timeline::{Activity, Blocker, Edge, Reason, Span, Work};
 
 use crate::scene::Item;
 use crate::trace::Trace;

@@ -1,7 +1,7 @@
 //! What each action does to an open trace.
 
-use clscope_model::timeline::{Edge, Measure, Span};
 use clscope_model::{CallId, CommandId, Event};
+use clscope_timeline::{Edge, Measure, Span};
 
 use crate::actions::Action;
 use crate::panels::Tab;

@@ -1,7 +1,7 @@
 //! Moves the time cursor by itself, or from one command or finding to the next.
 
-use clscope_model::timeline::{Lane, Measure, Span};
 use clscope_model::{CommandId, Time};
+use clscope_timeline::{Lane, Measure, Span};
 
 use crate::marks::{FindingKey, Mark};
 use crate::scene::{Item, Scene};

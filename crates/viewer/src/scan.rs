@@ -1,6 +1,6 @@
 //! A filter over millions of rows that does a slice of its work in each frame, and keeps up with a live trace.
 
-use clscope_model::timeline::Column;
+use clscope_timeline::Column;
 
 const ROWS_PER_FRAME: usize = 200_000;
 

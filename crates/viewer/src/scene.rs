@@ -1,8 +1,8 @@
 //! What every part of the window shares: the trace, and the one selection, cursor and viewport.
 
 use clscope_check::{Finding, Occurrence};
-use clscope_model::timeline::{ArgumentCache, Span};
 use clscope_model::{CallId, CommandId, Event, Object, Time};
+use clscope_timeline::{ArgumentCache, Span};
 
 use crate::critical_path::CriticalPath;
 use crate::marks::{FindingKey, Mark};

@@ -5,7 +5,7 @@
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
 
-use clscope_model::timeline::Shelf;
+use clscope_timeline::Shelf;
 use clscope_trace::file::Block;
 
 pub struct FileShelf {

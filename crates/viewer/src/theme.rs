@@ -2,8 +2,8 @@
 
 use clscope_check::Severity;
 use clscope_model::Model;
-use clscope_model::timeline::{Activity, ActivityId, CallKind};
 use clscope_time::State;
+use clscope_timeline::{Activity, ActivityId, CallKind};
 use clscope_trace::api::Role;
 use egui::{Color32, Context, FontFamily, FontId, Stroke, TextStyle, Theme};
 

@@ -1,9 +1,9 @@
 //! A trace as far as it has arrived.
 
 use clscope_check::{Coverage, Finding};
-use clscope_model::timeline::{Span, Timeline};
 use clscope_model::{DeviceId, Model, Table};
 use clscope_time::{Account, Estimate, Usage};
+use clscope_timeline::{Span, Timeline};
 
 use crate::marks::Marks;
 

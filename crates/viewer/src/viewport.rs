@@ -1,7 +1,7 @@
 //! The stretch of time on screen, and how it maps to points.
 
 use clscope_model::Time;
-use clscope_model::timeline::Span;
+use clscope_timeline::Span;
 use egui::Rangef;
 
 /// About a nanosecond for each point.

@@ -1,9 +1,9 @@
 //! The account of time, the advice, the estimates and the critical path, on a runtime whose times are known.
 
 use clscope_check::{Checker, Finding, Severity};
-use clscope_model::timeline::{Span, Timeline};
 use clscope_model::{DeviceId, Model, Table};
 use clscope_time::{Analyst, Host, Part, PathTotals, Remedy, Segment, State, Usage, Walk};
+use clscope_timeline::{Span, Timeline};
 use clscope_trace::Api::{self, clEnqueueReadBuffer as READ, clEnqueueWriteBuffer as WRITE};
 use clscope_trace::cl::*;
 use proptest::prelude::*;

@@ -7,9 +7,9 @@ mod tables;
 
 use std::io::{self, Write};
 
-use clscope_model::timeline::Timeline;
 use clscope_model::{Model, Summary, Time, text};
 use clscope_time::Analyst;
+use clscope_timeline::Timeline;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 

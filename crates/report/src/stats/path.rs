@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use clscope_model::timeline::{Activity, Span, Timeline};
 use clscope_model::{Model, Time, text};
 use clscope_time::{PathTotals, SiteShare, Walk};
+use clscope_timeline::{Activity, Span, Timeline};
 use serde::Serialize;
 
 use super::time_and_share;

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use clscope_model::timeline::{Activity, Measure, Span, Timeline};
 use clscope_model::{Model, text};
+use clscope_timeline::{Activity, Measure, Span, Timeline};
 use clscope_trace::Api;
 use serde::Serialize;
 

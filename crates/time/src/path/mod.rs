@@ -4,8 +4,8 @@
 
 mod totals;
 
-use clscope_model::timeline::{CallRow, Lanes, Measure, Reason, Span, Timeline};
 use clscope_model::*;
+use clscope_timeline::{CallRow, Lanes, Measure, Reason, Span, Timeline};
 use clscope_trace::Api;
 
 pub use self::totals::{PathTotals, SiteShare};

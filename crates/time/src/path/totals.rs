@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use clscope_model::timeline::{ActivityId, Timeline};
 use clscope_model::{CallId, Model, SiteId, Time};
+use clscope_timeline::{ActivityId, Timeline};
 use clscope_trace::Api;
 use rustc_hash::FxHashMap;
 

@@ -1,7 +1,7 @@
 //! Every call, in the order of entry.
 
-use clscope_model::timeline::Calls;
 use clscope_model::{CallId, Id, status_name, text};
+use clscope_timeline::Calls;
 use clscope_trace::Api;
 use egui::{TextEdit, Ui};
 

@@ -1,7 +1,7 @@
 //! The Command Queue View: which stage each command is in at the time cursor.
 
-use clscope_model::timeline::{QueueState, Source, Stage};
 use clscope_model::{CommandId, Event, Object, QueueId, Time, status_name, text};
+use clscope_timeline::{QueueState, Source, Stage};
 use egui::{Frame, Label, Margin, Panel, RichText, ScrollArea, Sense, Ui, vec2};
 use rustc_hash::FxHashSet;
 
@@ -154,7 +154,7 @@ fn root_cause(trace: &Trace, event: Event, time: Time) -> String {
     let chain = std::iter::successors(Some(event), |&event| {
         let Event::Command(id) = event else { return None };
         match *trace.timeline.blockers(&trace.model, id, time).first()? {
-            clscope_model::timeline::Blocker::Dependency(edge) => Some(edge.event),
+            clscope_timeline::Blocker::Dependency(edge) => Some(edge.event),
             _ => None,
         }
     });

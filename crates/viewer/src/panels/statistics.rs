@@ -1,7 +1,7 @@
 //! Where the time went: tables by kernel, transfer and API function, and a histogram of one row's durations.
 
-use clscope_model::timeline::{Durations, Work};
 use clscope_model::{CallId, CommandId, text};
+use clscope_timeline::{Durations, Work};
 use clscope_trace::Api;
 use egui::{Align2, CentralPanel, Frame, Label, Margin, Panel, Rect, RichText, Sense, Ui, pos2, vec2};
 

@@ -1,6 +1,6 @@
 //! The kinds of arrow. Each differs in its line as well as its colour.
 
-use clscope_model::timeline::Reason;
+use clscope_timeline::Reason;
 use egui::epaint::CubicBezierShape;
 use egui::{Color32, Painter, Pos2, Shape, Stroke, Vec2};
 

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use clscope_model::timeline::{Lane, Measure, Run, Span};
 use clscope_model::{CallId, CommandId, DeviceId};
 use clscope_time::{Part, Stretch};
+use clscope_timeline::{Lane, Measure, Run, Span};
 use egui::{Align2, Color32, Mesh, Painter, Pos2, Rangef, Rect, Sense, Shape, Stroke, StrokeKind, Ui, pos2, vec2};
 
 use super::charts::Chart;

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use clscope_model::timeline::Span;
 use clscope_model::{DeviceId, ProcessId, text};
 use clscope_time::{State, Stretch};
+use clscope_timeline::Span;
 use egui::{Align2, Color32, Rangef, Rect, pos2};
 
 use super::canvas::{Canvas, Hit};

@@ -1,7 +1,7 @@
 //! The mouse and the held keys, over the tracks.
 
 use clscope_model::Time;
-use clscope_model::timeline::{Run, Span};
+use clscope_timeline::{Run, Span};
 use egui::{Key, PointerButton, Rect, Response, Ui, Vec2};
 
 use super::canvas::Hit;

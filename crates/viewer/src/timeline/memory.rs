@@ -1,7 +1,7 @@
 //! What a memory object's track shows: its life, its maps, who read and wrote it, and where those clash.
 
-use clscope_model::timeline::{Lane, Measure, MemTrack, Run, Span};
 use clscope_model::{CommandId, MemId, Object};
+use clscope_timeline::{Lane, Measure, MemTrack, Run, Span};
 use egui::Rangef;
 
 use super::Track;

@@ -1,6 +1,6 @@
 //! The whole trace in one strip, with the viewport as a window that can be dragged.
 
-use clscope_model::timeline::{Measure, Span};
+use clscope_timeline::{Measure, Span};
 use egui::{CursorIcon, Rangef, Rect, Sense, StrokeKind, Ui};
 
 use super::canvas::Canvas;

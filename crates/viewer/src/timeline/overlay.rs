@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use clscope_check::{Finding, Occurrence};
-use clscope_model::timeline::{Edge, MAX_WAITING_LANES, Measure, Reason, Stage};
 use clscope_model::{CommandId, Event, text};
+use clscope_timeline::{Edge, MAX_WAITING_LANES, Measure, Reason, Stage};
 use egui::{Align2, Color32, Painter, Pos2, Rangef, Rect, StrokeKind, Ui, Vec2, pos2, vec2};
 
 use super::Track;

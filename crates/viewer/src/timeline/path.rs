@@ -1,7 +1,7 @@
 //! The critical path: its own row, and its course over the other tracks.
 
-use clscope_model::timeline::Run;
 use clscope_time::Part;
+use clscope_timeline::Run;
 use egui::{Rangef, Rect, StrokeKind, Vec2, pos2};
 
 use super::canvas::{Canvas, Hit};

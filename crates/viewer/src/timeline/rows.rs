@@ -1,7 +1,7 @@
 //! Which tracks there are, in what order, and where on screen.
 
-use clscope_model::timeline::{MAX_CALL_DEPTH, MAX_WAITING_LANES, MemTrack};
 use clscope_model::{CommandId, MemId, Object, ProcessId};
+use clscope_timeline::{MAX_CALL_DEPTH, MAX_WAITING_LANES, MemTrack};
 use egui::Rangef;
 use rustc_hash::{FxHashMap, FxHashSet};
 

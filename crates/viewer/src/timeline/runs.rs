@@ -1,6 +1,6 @@
 //! Draws spans one by one where they have room, and as runs and crowds where they do not.
 
-use clscope_model::timeline::{Measure, Run};
+use clscope_timeline::{Measure, Run};
 use egui::{Align2, Color32, Rangef, Rect, vec2};
 
 use super::canvas::{Canvas, Hit, NARROWEST_LABEL, item_of};

@@ -1,7 +1,7 @@
 //! What the tracks of threads, queues, devices and kernels show.
 
-use clscope_model::timeline::{Lanes, MAX_WAITING_LANES, Measure, Run, Span, Stage};
 use clscope_model::{CommandId, QueueId, ThreadId, text};
+use clscope_timeline::{Lanes, MAX_WAITING_LANES, Measure, Run, Span, Stage};
 use egui::{Align2, Color32, Rangef, Rect, Shape, pos2};
 
 use super::Track;

@@ -1,8 +1,8 @@
 //! What the pointer is on, in a few lines.
 
 use clscope_model::text;
-use clscope_model::timeline::{Measure, Run, Span};
 use clscope_time::Part;
+use clscope_timeline::{Measure, Run, Span};
 use egui::{PopupAnchor, Response, Tooltip, Ui};
 
 use super::canvas::Hit;

@@ -1,7 +1,7 @@
 //! What a row of the timeline can stand for.
 
-use clscope_model::timeline::{ActivityId, Lanes};
 use clscope_model::{CommandId, DeviceId, MemId, Object, ProcessId, QueueId, ThreadId, text};
+use clscope_timeline::{ActivityId, Lanes};
 
 use crate::names;
 use crate::scene::Item;

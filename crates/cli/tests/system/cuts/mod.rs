@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use clscope_capture::{Cutter, Passed, Source};
 use clscope_check::{Checker, Evidence, Finding, Rule};
-use clscope_model::timeline::Timeline;
 use clscope_model::{Model, Summary, Time};
 use clscope_time::State;
+use clscope_timeline::Timeline;
 use clscope_trace::file::Block;
 use clscope_trace::{Api, Body};
 use fastrand::Rng;

@@ -1,7 +1,7 @@
 //! The details of a command.
 
-use clscope_model::timeline::{Edge, Source, Stage, Work};
 use clscope_model::{CommandId, FunctionId, Object, status_name, text};
+use clscope_timeline::{Edge, Source, Stage, Work};
 use egui::Ui;
 
 use crate::names;

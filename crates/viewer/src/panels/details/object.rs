@@ -1,7 +1,7 @@
 //! The details of a device, a context, a queue, a memory object, a program or a kernel.
 
-use clscope_model::timeline::Measure;
 use clscope_model::{MemId, MemKind, Object, flags, text};
+use clscope_timeline::Measure;
 use clscope_trace::cl::{MEM_FLAGS, QUEUE_FLAGS};
 use egui::Ui;
 

@@ -1,7 +1,7 @@
 //! Totals over a measured range, and over the whole trace.
 
-use clscope_model::timeline::{Lanes, Measure, Span, Totals};
 use clscope_model::{Object, text};
+use clscope_timeline::{Lanes, Measure, Span, Totals};
 use egui::Ui;
 
 use crate::names;

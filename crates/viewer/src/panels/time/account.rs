@@ -1,8 +1,8 @@
 //! Each device's time by state, and what the host was doing while the device had nothing to do.
 
-use clscope_model::timeline::Span;
 use clscope_model::{Object, Time, text};
 use clscope_time::Account;
+use clscope_timeline::Span;
 use egui::{Align2, Color32, Label, RichText, Sense, Ui, vec2};
 
 use crate::scene::Scene;

@@ -3,9 +3,9 @@
 use clscope_trace::Api;
 use rustc_hash::FxHashMap;
 
-use super::dependencies::{decode_event, encode_event};
-use super::{Column, Span};
-use crate::*;
+use crate::dependencies::{decode_event, encode_event};
+use crate::{Column, Span};
+use clscope_model::*;
 
 #[derive(Default)]
 pub struct Calls {
@@ -121,7 +121,7 @@ impl Calls {
         &self.kinds[self.kind.get(id.index()) as usize]
     }
 
-    pub(super) fn enter(&mut self, call: &Call) {
+    pub(crate) fn enter(&mut self, call: &Call) {
         let event = event_of(call);
         let kind = self.intern(CallKind { status: 0, ..CallKind::of(call, event) });
         self.entered.push(call.at.entered);
@@ -130,7 +130,7 @@ impl Calls {
         self.event.push(event.map(encode_event).or(self.event.last()).unwrap_or(0));
     }
 
-    pub(super) fn leave(&mut self, call: &Call, now: Time, is_repeated_poll: bool) {
+    pub(crate) fn leave(&mut self, call: &Call, now: Time, is_repeated_poll: bool) {
         let (index, event) = (call.at.id.index(), event_of(call));
         self.duration.set(index, now - call.at.entered);
         let kind = CallKind { is_repeated_poll, ..CallKind::of(call, event) };

@@ -6,8 +6,8 @@ use clscope_trace::file::Block;
 use clscope_trace::{Api, Body, Packed};
 use rustc_hash::FxHashMap;
 
-use super::Timeline;
-use crate::*;
+use crate::Timeline;
+use clscope_model::*;
 
 const CACHED_BLOCKS: usize = 4;
 
@@ -24,7 +24,7 @@ enum Kept {
 }
 
 #[derive(Default)]
-pub(super) struct Archive {
+pub(crate) struct Archive {
     /// Each with the number of its first call.
     blocks: Vec<(usize, Kept)>,
     shelf: Option<Box<dyn Shelf>>,

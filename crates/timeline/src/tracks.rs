@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use super::{Column, Lane, Measure, Span, Timeline, Totals, Work};
-use crate::*;
+use crate::{Column, Lane, Measure, Span, Timeline, Totals, Work};
+use clscope_model::*;
 
 /// Beyond this many at once, running commands share the last lane.
 const MAX_RUNNING_LANES: usize = 16;
@@ -33,12 +33,12 @@ pub struct QueueTrack {
     /// The commands that are in no lane yet, by number.
     pub unfinished: VecDeque<CommandId>,
     /// Those of them that will get no device times.
-    pub(super) untimed: VecDeque<CommandId>,
-    pub(super) device: Option<DeviceId>,
+    pub(crate) untimed: VecDeque<CommandId>,
+    pub(crate) device: Option<DeviceId>,
     /// Places in `commands`.
-    pub(super) barriers: Column,
+    pub(crate) barriers: Column,
     /// When the program flushed the queue, by any means.
-    pub(super) flushes: Column,
+    pub(crate) flushes: Column,
 }
 
 #[derive(Default)]
@@ -94,7 +94,7 @@ impl Lanes {
         lane + 1 == MAX_RUNNING_LANES
     }
 
-    pub(super) fn push_call(&mut self, depth: usize, item: u32, span: Span) {
+    pub(crate) fn push_call(&mut self, depth: usize, item: u32, span: Span) {
         self.push_to(depth.min(MAX_CALL_DEPTH - 1), item, span);
     }
 
@@ -176,7 +176,7 @@ impl Timeline {
 
 /// Commands join such a list at or near its back.
 #[inline]
-pub(super) fn insert(sorted: &mut VecDeque<CommandId>, id: CommandId) {
+pub(crate) fn insert(sorted: &mut VecDeque<CommandId>, id: CommandId) {
     match sorted.back() {
         Some(&last) if last > id => sorted.insert(sorted.partition_point(|&other| other < id), id),
         _ => sorted.push_back(id),
@@ -185,7 +185,7 @@ pub(super) fn insert(sorted: &mut VecDeque<CommandId>, id: CommandId) {
 
 /// And they leave it at or near its front.
 #[inline]
-pub(super) fn remove(sorted: &mut VecDeque<CommandId>, id: CommandId) -> bool {
+pub(crate) fn remove(sorted: &mut VecDeque<CommandId>, id: CommandId) -> bool {
     let index = if sorted.front() == Some(&id) { Ok(0) } else { sorted.binary_search(&id) };
     index.is_ok_and(|index| sorted.remove(index).is_some())
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use clscope_trace::Api;
 use rustc_hash::FxHashMap;
 
-use super::{Column, Statistics, Timeline};
-use crate::*;
+use crate::{Column, Statistics, Timeline};
+use clscope_model::*;
 
 /// What a command is called: its kernel, or else its type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -93,7 +93,7 @@ pub struct Shape {
     has_offset: bool,
 }
 
-pub(super) struct Entry {
+pub(crate) struct Entry {
     pub shape: Arc<Shape>,
     pub activity: ActivityId,
     /// Its row in [`Statistics::groups`].
@@ -101,7 +101,7 @@ pub(super) struct Entry {
 }
 
 #[derive(Default)]
-pub(super) struct Shapes {
+pub(crate) struct Shapes {
     pub entries: Vec<Entry>,
     ids: FxHashMap<Arc<Shape>, usize>,
     activities: Vec<Activity>,
@@ -180,7 +180,7 @@ impl Timeline {
     }
 
     #[inline]
-    pub(super) fn entry(&self, command: CommandId) -> &Entry {
+    pub(crate) fn entry(&self, command: CommandId) -> &Entry {
         &self.shapes.entries[self.commands.shape(command)]
     }
 

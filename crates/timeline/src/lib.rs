@@ -36,7 +36,7 @@ pub use stages::{Blocker, Phases, QueueState, Stage};
 pub use statistics::{Durations, Group, Statistics};
 pub use tracks::{Lanes, MAX_CALL_DEPTH, MAX_WAITING_LANES, MemTrack, QueueTrack, Tracks};
 
-use crate::{CallId, CommandId, Event, Table, ThreadId, Time};
+use clscope_model::{CallId, CommandId, Event, Table, ThreadId, Time};
 
 #[derive(Default)]
 pub struct Timeline {

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{ActivityId, Work};
-use crate::{Model, Sample};
+use crate::{ActivityId, Work};
+use clscope_model::{Model, Sample};
 
 /// A histogram has this many bins for each doubling of duration.
 const BINS_PER_OCTAVE: f64 = 4.0;
@@ -61,7 +61,7 @@ impl Durations {
     }
 
     #[inline]
-    pub(super) fn add(&mut self, item: u64, duration_ns: u64) {
+    pub(crate) fn add(&mut self, item: u64, duration_ns: u64) {
         if self.count == 0 || duration_ns > self.longest_ns {
             (self.longest, self.longest_ns) = (item, duration_ns);
         }
@@ -78,7 +78,7 @@ impl Durations {
 }
 
 impl Statistics {
-    pub(super) fn group(&mut self, activity: ActivityId, work: Work) -> usize {
+    pub(crate) fn group(&mut self, activity: ActivityId, work: Work) -> usize {
         let work = match (work, work.bytes()) {
             (Work::Launch { .. }, _) => work,
             (_, Some(bytes)) => Work::Transfer { bytes: bytes.checked_next_power_of_two().unwrap_or(bytes) },

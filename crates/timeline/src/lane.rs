@@ -5,10 +5,10 @@
 
 use std::ops::Range;
 
-use super::pauses::Pauses;
-use super::run::ShortRuns;
-use super::{Column, Run, Span};
-use crate::Time;
+use crate::pauses::Pauses;
+use crate::run::ShortRuns;
+use crate::{Column, Run, Span};
+use clscope_model::Time;
 
 /// Larger leaves take less memory, and make a frame read more items.
 const LEAF_ITEMS: usize = 24;

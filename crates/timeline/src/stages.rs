@@ -1,7 +1,7 @@
 //! Which stage each command is in at an instant, and why one has not started.
 
-use super::{Edge, Measure, Reason, Timeline};
-use crate::*;
+use crate::{Edge, Measure, Reason, Timeline};
+use clscope_model::*;
 
 /// At most this many of a queue's unfinished commands are looked at for one instant.
 const MAX_PENDING: usize = 20_000;

@@ -2,7 +2,7 @@
 
 use std::hint::select_unpredictable;
 
-use super::Span;
+use crate::Span;
 
 /// One item, or the summary of several.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -14,7 +14,7 @@ pub struct Run {
     pub longest: u32,
     longest_ns: f32,
     /// Its items leave no gap.
-    pub(super) solid: bool,
+    pub(crate) solid: bool,
 }
 
 impl Run {
@@ -25,7 +25,7 @@ impl Run {
     }
 
     #[inline]
-    pub(super) fn absorb(&mut self, other: &Self) {
+    pub(crate) fn absorb(&mut self, other: &Self) {
         if self.count == 0 {
             return *self = *other;
         }
@@ -42,7 +42,7 @@ impl Run {
 
 /// A list of runs. Those of a few items and of less than some seconds take three words each, and not five.
 #[derive(Default)]
-pub(super) struct ShortRuns {
+pub(crate) struct ShortRuns {
     runs: Vec<ShortRun>,
     /// Those that are not short.
     others: Vec<Run>,

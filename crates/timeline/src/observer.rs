@@ -3,9 +3,9 @@
 use clscope_trace::Api;
 use clscope_trace::cl::{CL_COMPLETE, CL_RUNNING, CL_SUBMITTED};
 
-use super::tracks::{insert, remove};
-use super::{Durations, Span, Timeline, Work};
-use crate::*;
+use crate::tracks::{insert, remove};
+use crate::{Durations, Span, Timeline, Work};
+use clscope_model::*;
 
 /// Lanes number their items with 32 bits. Later calls are left out.
 const MAX_CALLS: u64 = u32::MAX as u64;

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Column, Span};
-use crate::*;
+use crate::{Column, Span};
+use clscope_model::*;
 
 const BRANCHES: usize = 16;
 
@@ -29,7 +29,7 @@ impl Allocations {
     }
 
     #[inline]
-    pub(super) fn returned(&mut self, model: &Model, call: &Call) {
+    pub(crate) fn returned(&mut self, model: &Model, call: &Call) {
         match (&call.action, call.subject) {
             (Action::Create(objects), _) => {
                 if let [Object::Mem(mem)] = objects[..] {

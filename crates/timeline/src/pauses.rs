@@ -3,15 +3,15 @@
 //! Such a leaf is wide at zoom levels where its neighbours are thin. A program that waits now and then has hundreds on
 //! screen, and all their items would otherwise be read to find where the pause is.
 
-use super::run::ShortRuns;
-use super::{Run, Span};
+use crate::run::ShortRuns;
+use crate::{Run, Span};
 
 /// A pause counts if it is this many times as long as the rest of its leaf.
 const DOMINANCE: i64 = 4;
 const GROUP_LEAVES: usize = u32::BITS as usize;
 
 #[derive(Default)]
-pub(super) struct Pauses {
+pub(crate) struct Pauses {
     groups: Vec<Group>,
     /// Two for each leaf that has a pause.
     sides: ShortRuns,

@@ -1,6 +1,6 @@
 //! A stretch of time.
 
-use crate::Time;
+use clscope_model::Time;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Span {

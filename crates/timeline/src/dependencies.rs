@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Column, CommandRow, Timeline, Work};
-use crate::*;
+use crate::{Column, CommandRow, Timeline, Work};
+use clscope_model::*;
 
 /// A barrier can wait for a million commands. Only this many edges of each kind are listed.
 const MAX_EDGES: usize = 32;
@@ -33,7 +33,7 @@ pub struct UserEvent {
 
 /// A link to a row of one of these tables is the row's number plus one, and 0 is none.
 #[derive(Default)]
-pub(super) struct Dependencies {
+pub(crate) struct Dependencies {
     // By command.
     first_edge: Column,
     edge_count: Column,
@@ -56,14 +56,14 @@ pub(super) struct Dependencies {
     pub user_events: FxHashMap<UserEventId, UserEvent>,
 }
 
-pub(super) fn encode_event(event: Event) -> i64 {
+pub(crate) fn encode_event(event: Event) -> i64 {
     match event {
         Event::Command(id) => id.0 as i64,
         Event::User(id) => !id.0 as i64,
     }
 }
 
-pub(super) fn decode_event(code: i64) -> Event {
+pub(crate) fn decode_event(code: i64) -> Event {
     if code < 0 { Event::User(UserEventId(!code as u64)) } else { Event::Command(CommandId(code as u64)) }
 }
 
@@ -206,7 +206,7 @@ impl Timeline {
         }
     }
 
-    pub(super) fn on_queue(
+    pub(crate) fn on_queue(
         &self,
         queue: QueueId,
         places: std::ops::Range<usize>,

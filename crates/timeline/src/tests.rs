@@ -7,7 +7,7 @@ use clscope_trace::{self as trace, Api, Body, Handle, Origin, PackedBuf, Record,
 use proptest::prelude::*;
 
 use super::*;
-use crate::*;
+use clscope_model::*;
 
 const QUEUES: [(u64, u64); 2] = [(2, 0), (3, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)];
 const FIRST_COMMAND: u64 = 10;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::packed::{Packed, VALUES};
+use crate::packed::{Packed, VALUES};
 
 /// The most chunks that are left loose for values that are still to be set.
 const MAX_PATIENCE: usize = 16;

@@ -1,7 +1,7 @@
 //! Every command of a trace, with what is known of its times.
 
-use super::{ActivityId, Column, Phases, Span};
-use crate::*;
+use crate::{ActivityId, Column, Phases, Span};
+use clscope_model::*;
 
 /// The command exists. Its row does as soon as its enqueue begins, and stays if that fails.
 const ACCEPTED: i64 = 1;
@@ -47,7 +47,7 @@ pub struct CommandRow {
     pub status: i32,
     /// A map's unmap, or an unmap's map.
     pub partner: Option<CommandId>,
-    pub(super) position: usize,
+    pub(crate) position: usize,
 }
 
 /// Where a command's times come from.
@@ -140,22 +140,22 @@ impl Commands {
         Span::new(start, end)
     }
 
-    pub(super) fn partner(&self, id: CommandId) -> Option<CommandId> {
+    pub(crate) fn partner(&self, id: CommandId) -> Option<CommandId> {
         let offset = self.partner.get(id.index());
         (offset != 0).then(|| CommandId(id.0.wrapping_add_signed(offset)))
     }
 
     #[inline]
-    pub(super) fn shape(&self, id: CommandId) -> usize {
+    pub(crate) fn shape(&self, id: CommandId) -> usize {
         self.shape.get(id.index()) as usize
     }
 
     #[inline]
-    pub(super) fn activity(&self, id: CommandId) -> ActivityId {
+    pub(crate) fn activity(&self, id: CommandId) -> ActivityId {
         self.activity.get(id.index()) as usize
     }
 
-    pub(super) fn values(&self, id: CommandId) -> usize {
+    pub(crate) fn values(&self, id: CommandId) -> usize {
         self.values.get(id.index()) as usize
     }
 
@@ -168,7 +168,7 @@ impl Commands {
         self.flags.set(id.index(), self.flags.get(id.index()) | flags);
     }
 
-    pub(super) fn reserve(&mut self, call: &CallRef) {
+    pub(crate) fn reserve(&mut self, call: &CallRef) {
         self.call.push(call.id.0 as i64);
         for column in [&mut self.enqueued, &mut self.submitted, &mut self.started] {
             column.push(call.entered);
@@ -181,7 +181,7 @@ impl Commands {
         [flags, length, excess, lag, status, partner].into_iter().for_each(|column| column.push(0));
     }
 
-    pub(super) fn accept(
+    pub(crate) fn accept(
         &mut self,
         command: &Command,
         position: usize,
@@ -198,30 +198,30 @@ impl Commands {
         self.values.set(index, values as i64);
     }
 
-    pub(super) fn reject(&mut self, id: CommandId) {
+    pub(crate) fn reject(&mut self, id: CommandId) {
         self.flags.set(id.index(), 0);
     }
 
-    pub(super) fn enqueue_returned(&mut self, id: CommandId, now: Time) {
+    pub(crate) fn enqueue_returned(&mut self, id: CommandId, now: Time) {
         if !self.has(id, STARTED | ENDED) {
             self.length.set(id.index(), now - self.enqueued.get(id.index()));
         }
     }
 
-    pub(super) fn pair(&mut self, map: CommandId, unmap: CommandId) {
+    pub(crate) fn pair(&mut self, map: CommandId, unmap: CommandId) {
         let offset = unmap.0.wrapping_sub(map.0) as i64;
         self.partner.set(map.index(), offset);
         self.partner.set(unmap.index(), -offset);
     }
 
-    pub(super) fn saw_submitted(&mut self, id: CommandId, now: Time) {
+    pub(crate) fn saw_submitted(&mut self, id: CommandId, now: Time) {
         if !self.has(id, SUBMITTED | STARTED | ENDED) {
             self.submitted.set(id.index(), now);
             self.raise(id, SUBMITTED);
         }
     }
 
-    pub(super) fn saw_running(&mut self, id: CommandId, now: Time) {
+    pub(crate) fn saw_running(&mut self, id: CommandId, now: Time) {
         if !self.has(id, STARTED | ENDED) {
             self.started.set(id.index(), now);
             self.length.set(id.index(), -1);
@@ -229,7 +229,7 @@ impl Commands {
         }
     }
 
-    pub(super) fn saw_ended(&mut self, id: CommandId, time: Time, status: i32) {
+    pub(crate) fn saw_ended(&mut self, id: CommandId, time: Time, status: i32) {
         let (index, drawn) = (id.index(), self.running_span(id));
         match drawn.end {
             Span::OPEN => self.length.set(index, (time - drawn.start).max(0)),
@@ -239,7 +239,7 @@ impl Commands {
         self.raise(id, ENDED);
     }
 
-    pub(super) fn set_timing(&mut self, id: CommandId, timing: &Timing) {
+    pub(crate) fn set_timing(&mut self, id: CommandId, timing: &Timing) {
         let index = id.index();
         let running = Span::new(timing.started.max(self.enqueued.get(index)), timing.ended);
         self.submitted.set(index, timing.submitted);
