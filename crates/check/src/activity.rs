@@ -3,7 +3,7 @@
 use clscope_model::{Action, CallId, CallRef, Command, Event, Model, Object, Operation, QueueId, Table};
 
 use crate::order::Order;
-use crate::sequencer::Brief;
+use crate::sequencer::CallSummary;
 
 #[derive(Default)]
 pub struct Activity {
@@ -16,7 +16,7 @@ pub struct Activity {
 pub struct QueueActivity {
     /// The last call that flushed it, by any means.
     pub flush: Option<CallRef>,
-    /// With whether it has a wait list.
+    /// The last marker, and whether it had a wait list.
     pub marker: Option<(CallRef, bool)>,
     pub barrier: Option<CallRef>,
 }
@@ -32,7 +32,7 @@ impl Activity {
             || self.last_skipped.is_some_and(|call| call >= command.call.id)
     }
 
-    pub fn entered(&mut self, model: &Model, order: &Order, call: &Brief) {
+    pub fn entered(&mut self, model: &Model, order: &Order, call: &CallSummary) {
         let at = Some(call.at);
         match &call.action {
             Action::Flush(queue) | Action::Finish(queue) | Action::Release { object: Object::Queue(queue), .. } => {

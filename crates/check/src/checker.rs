@@ -14,7 +14,7 @@ use crate::coverage::Counter;
 use crate::history::History;
 use crate::order::{Order, Placed, Point, Witness};
 use crate::rules::{Context, Detector, Rules, stalls};
-use crate::sequencer::{Brief, Sequencer, Step};
+use crate::sequencer::{CallSummary, Sequencer, Step};
 use crate::{Coverage, Finding, Postmortem, Rule, Suppressions};
 
 /// Checks a trace as it is folded.
@@ -179,7 +179,7 @@ impl Checker {
         }
     }
 
-    fn enter(&mut self, model: &Model, call: &Brief) {
+    fn enter(&mut self, model: &Model, call: &CallSummary) {
         self.activity.entered(model, &self.order, call);
         match call.action {
             Action::Enqueue(ref command) if call.status == CL_SUCCESS => {
@@ -215,7 +215,7 @@ impl Checker {
 
     /// A skipped call is taken to wait for every command, which is the most that it can do to their order. But it could
     /// also hold commands back or let them go, and nothing can stand in for that.
-    fn skip(&mut self, model: &Model, call: &Brief, objects: &[Object]) {
+    fn skip(&mut self, model: &Model, call: &CallSummary, objects: &[Object]) {
         let orders_later = |object: &Object| {
             matches!(object, Object::Event(Event::User(_)) | Object::Semaphore(_) | Object::CommandBuffer(_))
         };
@@ -225,7 +225,7 @@ impl Checker {
         self.order.finish_all(model);
     }
 
-    fn leave(&mut self, model: &Model, call: &Brief) {
+    fn leave(&mut self, model: &Model, call: &CallSummary) {
         if let Action::Skipped(objects) = &call.action {
             return self.skip(model, call, objects);
         }

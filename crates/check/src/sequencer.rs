@@ -18,14 +18,15 @@ const MAX_OVERLAPPED: usize = 256;
 
 pub enum Step {
     /// An enqueue here has its command, and has the status that it will return with.
-    Entered(Brief),
-    Returned(Brief),
+    Entered(CallSummary),
+    Returned(CallSummary),
     CommandFailed(CommandId),
     HostChanged(Box<HostChange>),
     Forgotten(Event),
 }
 
-pub struct Brief {
+/// The parts of a call that the order and the rules need, without its arguments.
+pub struct CallSummary {
     pub at: CallRef,
     pub action: Action,
     pub status: i32,
@@ -51,7 +52,7 @@ struct InFlight {
     overlapped: SmallVec<[u64; 2]>,
 }
 
-impl Brief {
+impl CallSummary {
     fn of(call: &Call) -> Self {
         let (action, within_event_callback) = (call.action.clone(), call.within_event_callback);
         Self { at: call.at, action, status: call.status, within_event_callback, also_after: Vec::new() }
@@ -75,7 +76,7 @@ impl Sequencer {
                     | Action::Skipped(_)
                     | Action::Release { object: Object::Queue(_), .. }
             ) {
-                self.push(Step::Entered(Brief::of(call)));
+                self.push(Step::Entered(CallSummary::of(call)));
             }
             return;
         }
@@ -92,7 +93,7 @@ impl Sequencer {
         }
         let step = self.first + self.steps.len() as u64;
         self.in_flight.push(InFlight { call: call.at.id, step, in_order_queue, overlapped });
-        self.steps.push_back((Step::Entered(Brief::of(call)), 1));
+        self.steps.push_back((Step::Entered(CallSummary::of(call)), 1));
     }
 
     pub fn returned(&mut self, model: &Model, call: &Call) {
@@ -108,7 +109,7 @@ impl Sequencer {
                 | Action::Create(_)
                 | Action::Skipped(_)
         ) {
-            self.push(Step::Returned(Brief::of(call)));
+            self.push(Step::Returned(CallSummary::of(call)));
         }
     }
 
@@ -132,7 +133,7 @@ impl Sequencer {
             _ if call.is_blocking() => {
                 call.command_id.filter(|_| call.failed()).into_iter().for_each(|id| self.push(Step::CommandFailed(id)))
             }
-            _ => self.push(Step::Entered(Brief::of(call))),
+            _ => self.push(Step::Entered(CallSummary::of(call))),
         }
     }
 

@@ -6,10 +6,10 @@ use rustc_hash::FxHashMap;
 
 use crate::{CommandId, Event};
 
-/// A command that stays while this many more come leaves the row, so that it does not keep their places allocated.
+/// The most slots in the deque. Older entries move to the hash map, so that one long-lived event pins no memory.
 const MAX_RECENT: usize = 1 << 14;
 
-/// Recent commands lie in a row by number. That takes no hashing, and keeps those in use together in the cache.
+/// Recent commands are in a deque, indexed by number. That needs no hashing, and keeps live entries close in memory.
 pub struct EventMap<T> {
     recent: VecDeque<Option<T>>,
     /// The number of the first of `recent`. It never falls.

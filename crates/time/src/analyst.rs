@@ -7,7 +7,7 @@ use crate::graph::{Graph, Reach};
 use crate::ledger::Ledger;
 use crate::needs::{Need, Needs};
 use crate::stalls::Stalls;
-use crate::steps::{Awaited, Enqueue, Made, NOTABLE_CALL_NS, Step, Steps};
+use crate::steps::{Awaited, Enqueue, NOTABLE_CALL_NS, Step, Steps, TimedCall};
 use crate::{Account, Estimate, Host, Piece, Remedy, Stall};
 
 /// Accounts for a trace's time as it is folded. Its results lag behind the oldest command that has not ended.
@@ -32,7 +32,7 @@ struct HostState {
     devices: Vec<DeviceId>,
     last_site: Option<SiteId>,
     /// The long call that returns last.
-    call: Option<Made>,
+    call: Option<TimedCall>,
 }
 
 fn has_added_waits(model: &Model) -> bool {
@@ -82,18 +82,18 @@ impl Analyst {
         // What needs a queue's last wait may come after the window.
         let cut_short = model.queues.iter().filter(|(_, queue)| model.processes[queue.process].outlasts_window);
         self.keep_waits(cut_short.map(|(id, _)| id));
-        let mut first_stuck = Table::<ProcessId, Option<Made>>::default();
+        let mut first_stuck = Table::<ProcessId, Option<TimedCall>>::default();
         for call in model.calls_in_flight() {
-            first_stuck.entry(call.process).get_or_insert(Made { call: call.at, returned: model.now });
+            first_stuck.entry(call.process).get_or_insert(TimedCall { call: call.at, returned: model.now });
         }
         for (id, device) in model.devices.iter().take(self.ledgers.len()) {
             let stuck = *first_stuck.entry(device.process);
             let ledger = &mut self.ledgers[id];
             model.window.iter().for_each(|window| ledger.doubt_until(window.backlog_until));
-            if let Some(Made { call, returned }) = self.hosts[model.devices[id].process].call.or(stuck) {
+            if let Some(TimedCall { call, returned }) = self.hosts[model.devices[id].process].call.or(stuck) {
                 ledger.sweep(returned, Host::Call(call.api, call.site));
             }
-            ledger.sweep(model.now, stuck.map_or(Host::Exit, |made| Host::Call(made.call.api, made.call.site)));
+            ledger.sweep(model.now, stuck.map_or(Host::Exit, |timed| Host::Call(timed.call.api, timed.call.site)));
             ledger.end_gap();
         }
         if let Some(last) = model.calls_in_flight().last() {
@@ -159,25 +159,25 @@ impl Analyst {
         self.revision += 1;
         match step {
             Step::Enqueue(enqueue) => self.enqueue(model, &enqueue, is_finished),
-            Step::Wait(made, awaited) => self.wait(model, made, &awaited),
-            Step::Flush(made, queue) => {
-                self.reach(model, made);
-                if self.stalls.flushed(made, queue, model.clock_uncertainty_ns(model.queues[queue].device)) {
+            Step::Wait(timed, awaited) => self.wait(model, timed, &awaited),
+            Step::Flush(timed, queue) => {
+                self.reach(model, timed);
+                if self.stalls.flushed(timed, queue, model.clock_uncertainty_ns(model.queues[queue].device)) {
                     let work = self.graph.awaited(model, &Awaited::Queue(queue));
-                    self.simulation.wait(model, made, &work, Some(Remedy::SubmitAtOnce));
+                    self.simulation.wait(model, timed, &work, Some(Remedy::SubmitAtOnce));
                 }
             }
-            Step::Call(made) => self.reach(model, made),
-            Step::Inspect(made, event) => {
+            Step::Call(timed) => self.reach(model, timed),
+            Step::Inspect(timed, event) => {
                 let reach = self.graph.of_events(&[event]);
-                if reach.ended <= made.returned && !self.needs.is_known(&reach.prefix) {
+                if reach.ended <= timed.returned && !self.needs.is_known(&reach.prefix) {
                     self.keep_waits(reach.last_queue);
-                    self.simulation.wait(model, made, &reach, None);
+                    self.simulation.wait(model, timed, &reach, None);
                 }
             }
-            Step::Straggler(queue) => {
+            Step::LateCommand(queue) => {
                 let ledger = &mut self.ledgers[model.queues[queue].device];
-                ledger.stragglers = ledger.stragglers.saturating_sub(1);
+                ledger.late_commands = ledger.late_commands.saturating_sub(1);
             }
             Step::Forgotten(event) => {
                 self.graph.forget(event);
@@ -190,7 +190,7 @@ impl Analyst {
     }
 
     /// Sweeps a process's devices up to the entry of a call.
-    fn reach(&mut self, model: &Model, made @ Made { call, returned }: Made) {
+    fn reach(&mut self, model: &Model, timed @ TimedCall { call, returned }: TimedCall) {
         for (id, device) in model.devices.iter().skip(self.ledgers.len()) {
             let ledger = self.ledgers.entry(id);
             ledger.pieces = self.keeps_pieces.then(Vec::new);
@@ -209,7 +209,7 @@ impl Analyst {
         }
         host.call.take_if(|long| long.returned <= call.entered);
         if returned - call.entered >= NOTABLE_CALL_NS && host.call.is_none_or(|long| long.returned < returned) {
-            host.call = Some(made);
+            host.call = Some(timed);
         }
         host.last_site = call.site.or(host.last_site);
         self.stalls.reached(model, &call, &self.ledgers);
@@ -217,7 +217,7 @@ impl Analyst {
 
     fn enqueue(&mut self, model: &Model, enqueue: &Enqueue, is_finished: bool) {
         let command = &enqueue.command;
-        self.reach(model, Made { call: command.call, returned: enqueue.returned });
+        self.reach(model, TimedCall { call: command.call, returned: enqueue.returned });
         self.first_enqueue.get_or_insert(command.call.entered);
         let life = self.graph.life(model, enqueue, &self.steps.settings);
         let conflicts = self.needs.conflicts(model, &life);
@@ -243,30 +243,30 @@ impl Analyst {
         }
     }
 
-    fn wait(&mut self, model: &Model, made: Made, awaited: &Awaited) {
-        self.reach(model, made);
-        self.stalls.host_stopped(&made.call);
+    fn wait(&mut self, model: &Model, timed: TimedCall, awaited: &Awaited) {
+        self.reach(model, timed);
+        self.stalls.host_stopped(&timed.call);
         let reach = self.graph.awaited(model, awaited);
         let device = reach.last_queue.map(|queue| model.queues[queue].device);
-        let has_unseen_commands = model.processes[model.threads[made.call.thread].process].may_write_unseen();
+        let has_unseen_commands = model.processes[model.threads[timed.call.thread].process].may_write_unseen();
         let may_cover_backlog = model.window.as_ref().is_some_and(Window::has_prologue)
-            && !model.is_before_window(made.call.id)
+            && !model.is_before_window(timed.call.id)
             && self.catch_up(&reach);
-        let need = if has_unseen_commands || may_cover_backlog || model.is_before_window(made.call.id) {
+        let need = if has_unseen_commands || may_cover_backlog || model.is_before_window(timed.call.id) {
             Need::Host
         } else {
             self.needs.of_wait(model, awaited, &reach.prefix)
         };
         match (need, device) {
-            (Need::None, Some(device)) => self.stalls.dropped_wait(made, &reach, device, &self.ledgers[device]),
+            (Need::None, Some(device)) => self.stalls.dropped_wait(timed, &reach, device, &self.ledgers[device]),
             (Need::None, None) => {}
-            _ => self.stalls.needed_wait(made, device),
+            _ => self.stalls.needed_wait(timed, device),
         }
         let gone_with = match need {
             Need::None => Some(Remedy::DropNeedlessWaits),
             Need::Transfers => Some(Remedy::OverlapTransfers),
             Need::Host => None,
         };
-        self.simulation.wait(model, made, &reach, gone_with);
+        self.simulation.wait(model, timed, &reach, gone_with);
     }
 }

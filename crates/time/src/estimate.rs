@@ -8,7 +8,7 @@ use std::ops::Range;
 use clscope_model::*;
 
 use crate::graph::{Life, Reach};
-use crate::steps::Made;
+use crate::steps::TimedCall;
 
 /// A launch that takes longer than this to start is being compiled, and that is not hidden by enqueuing it early.
 pub const MAX_HIDDEN_LATENCY_NS: Time = 1_000_000;
@@ -256,7 +256,13 @@ impl Simulation {
     }
 
     /// A call that waits for `awaited`, in the runs before the one that has the remedy `gone_with`.
-    pub fn wait(&mut self, model: &Model, Made { call, returned }: Made, awaited: &Reach, gone_with: Option<Remedy>) {
+    pub fn wait(
+        &mut self,
+        model: &Model,
+        TimedCall { call, returned }: TimedCall,
+        awaited: &Reach,
+        gone_with: Option<Remedy>,
+    ) {
         let entered = self.enter(model, &call);
         let woken = awaited.ended.clamp(call.entered, returned);
         let left = Times::from_fn(|run| match gone_with {

@@ -31,7 +31,7 @@ pub struct Ledger {
     pub last_end: Time,
     pub is_used: bool,
     /// The commands that were given up on, and that may still be running.
-    pub stragglers: usize,
+    pub late_commands: usize,
     pub uncertainty_ns: Time,
     worst_uncertainty_ns: Time,
     /// What has been swept since it was last taken, if that is wanted.
@@ -47,7 +47,7 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn add(&mut self, life: &Life<'_>, is_straggler: bool) {
+    pub fn add(&mut self, life: &Life<'_>, is_late: bool) {
         (self.uncertainty_ns, self.worst_uncertainty_ns) =
             (life.uncertainty_ns, self.worst_uncertainty_ns.max(life.uncertainty_ns));
         let (command, entered) = (life.command, life.command.call.entered);
@@ -61,7 +61,7 @@ impl Ledger {
             _ => (State::Transfer, 0),
         };
         let Some(timing) = life.timing else {
-            self.stragglers += usize::from(is_straggler);
+            self.late_commands += usize::from(is_late);
             return self.claim(life.ready..life.ended, State::Untimed, 0);
         };
         let is_handed_over = life.other_queues_ended > entered && life.other_queues_ended >= life.ready;
@@ -102,10 +102,10 @@ impl Ledger {
             let [compute, transfer, ..] = self.until;
             let (state, end) = match self.until.iter().position(|&until| until > at) {
                 _ if compute.min(transfer) > at => (State::Both, compute.min(transfer)),
-                Some(state) if State::ALL[state].is_busy() || self.stragglers == 0 => {
+                Some(state) if State::ALL[state].is_busy() || self.late_commands == 0 => {
                     (State::ALL[state], self.until[state])
                 }
-                _ if self.stragglers > 0 => (State::Untimed, limit),
+                _ if self.late_commands > 0 => (State::Untimed, limit),
                 _ => (host.state(), limit),
             };
             self.at = end.min(limit);

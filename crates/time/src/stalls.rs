@@ -10,13 +10,13 @@ use rustc_hash::FxHashMap;
 use crate::estimate::MAX_HIDDEN_LATENCY_NS;
 use crate::graph::{Life, Prefix, Reach};
 use crate::ledger::Ledger;
-use crate::steps::{Made, NOTABLE_CALL_NS};
+use crate::steps::{NOTABLE_CALL_NS, TimedCall};
 
 /// A stall is worth advice if it puts this much at stake, and this share of the time in which commands were in play.
 const MIN_STAKE_NS: Time = 5_000_000;
 const MIN_STAKE_PERCENT: Time = 2;
-/// A flush blocks if its work takes up this much of it. A site's flushes block if this many of them do, so that a
-/// thread which lost its core during one flush proves nothing.
+/// A `clFlush` counts as blocking if its commands run for this share of the call. A site gets advice only if this share
+/// of its flushes block, so that a thread which lost its core during one flush proves nothing.
 const BLOCKING_PERCENT: Time = 75;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -79,7 +79,7 @@ pub struct Stalls {
     /// The queues that have a held command, whose flush is still to come.
     holding: Vec<QueueId>,
     /// Each thread's last flush, if it blocked, with the first command that ran in it.
-    blocked: Table<ThreadId, Option<(Made, Arc<Command>)>>,
+    blocked: Table<ThreadId, Option<(TimedCall, Arc<Command>)>>,
     /// The latest that covered each queue.
     dropped: Table<QueueId, Option<Rc<Dropped>>>,
     gaps: Table<DeviceId, Option<Gap>>,
@@ -136,20 +136,20 @@ impl Stalls {
     }
 
     /// Gives whether the flush blocked until its work was done.
-    pub fn flushed(&mut self, made: Made, queue: QueueId, uncertainty_ns: Time) -> bool {
-        self.host_stopped(&made.call);
-        let batch = self.batches.entry(queue).take_if(|batch| batch.flush.id == made.call.id);
+    pub fn flushed(&mut self, timed: TimedCall, queue: QueueId, uncertainty_ns: Time) -> bool {
+        self.host_stopped(&timed.call);
+        let batch = self.batches.entry(queue).take_if(|batch| batch.flush.id == timed.call.id);
         let Some(batch) = batch.filter(|batch| batch.work_ns > NOTABLE_CALL_NS.max(uncertainty_ns)) else {
             return false;
         };
-        let took = made.returned - made.call.entered;
+        let took = timed.returned - timed.call.entered;
         let is_inside =
-            batch.started >= made.call.entered - uncertainty_ns && batch.ended <= made.returned + uncertainty_ns;
+            batch.started >= timed.call.entered - uncertainty_ns && batch.ended <= timed.returned + uncertainty_ns;
         let blocks = is_inside && batch.work_ns.min(took) >= batch.work_ns.max(took) / 100 * BLOCKING_PERCENT;
         if blocks {
-            *self.blocked.entry(made.call.thread) = Some((made, batch.first));
+            *self.blocked.entry(timed.call.thread) = Some((timed, batch.first));
         } else {
-            self.stall(StallKind::BlockingFlush, made.call).innocent += 1;
+            self.stall(StallKind::BlockingFlush, timed.call).innocent += 1;
         }
         blocks
     }
@@ -168,22 +168,22 @@ impl Stalls {
         }
     }
 
-    pub fn needed_wait(&mut self, made: Made, device: Option<DeviceId>) {
-        self.stall(StallKind::NeedlessWait, made.call).innocent += 1;
+    pub fn needed_wait(&mut self, timed: TimedCall, device: Option<DeviceId>) {
+        self.stall(StallKind::NeedlessWait, timed.call).innocent += 1;
         if let Some(gap) = device.and_then(|device| self.gaps.entry(device).take()) {
-            self.close(gap, made.call.entered, None);
+            self.close(gap, timed.call.entered, None);
         }
     }
 
-    pub fn dropped_wait(&mut self, made: Made, awaited: &Reach, device: DeviceId, ledger: &Ledger) {
-        let (blocked_ns, gap) = (made.returned - made.call.entered, self.gaps.entry(device));
+    pub fn dropped_wait(&mut self, timed: TimedCall, awaited: &Reach, device: DeviceId, ledger: &Ledger) {
+        let (blocked_ns, gap) = (timed.returned - timed.call.entered, self.gaps.entry(device));
         let fresh = || {
             let (booked, is_kept) = Default::default();
-            Rc::new(Dropped { call: made.call, covered: awaited.prefix.clone(), booked, is_kept })
+            Rc::new(Dropped { call: timed.call, covered: awaited.prefix.clone(), booked, is_kept })
         };
         // Waits with no command between them stand or fall together.
         let wait = gap.as_ref().map_or_else(fresh, |gap| gap.wait.clone());
-        if gap.is_none() && ledger.last_end <= made.returned && awaited.ended > made.call.entered {
+        if gap.is_none() && ledger.last_end <= timed.returned && awaited.ended > timed.call.entered {
             *gap = Some(Gap { wait: wait.clone(), since: ledger.last_end, blocked_ns });
         }
         awaited.prefix.ends.iter().for_each(|&(queue, _)| *self.dropped.entry(queue) = Some(wait.clone()));

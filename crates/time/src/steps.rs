@@ -18,8 +18,9 @@ pub const NOTABLE_CALL_NS: Time = 100_000;
 const MAX_DELAYED_STEPS: usize = 1 << 17;
 const STEPS_PER_COMMAND: usize = 4;
 
+/// A call, with the time at which it returned.
 #[derive(Clone, Copy)]
-pub struct Made {
+pub struct TimedCall {
     pub call: CallRef,
     pub returned: Time,
 }
@@ -28,13 +29,13 @@ pub enum Step {
     /// An enqueue or a build takes its place at its entry, and is filled in when it returns.
     InFlight(CallRef),
     Enqueue(Enqueue),
-    Wait(Made, Awaited),
-    Flush(Made, QueueId),
-    Call(Made),
+    Wait(TimedCall, Awaited),
+    Flush(TimedCall, QueueId),
+    Call(TimedCall),
     /// The program relied on having waited for the event: it asked for its times, or left it a callback.
-    Inspect(Made, Event),
-    /// A command that was given up on has ended.
-    Straggler(QueueId),
+    Inspect(TimedCall, Event),
+    /// A command has ended after the analysis had stopped waiting for its times.
+    LateCommand(QueueId),
     Forgotten(Event),
     Nothing,
 }
@@ -65,7 +66,7 @@ pub struct Steps {
     /// How many of the commands in `steps` have not ended.
     unfinished: usize,
     untimed_ends: FxHashMap<CommandId, Time>,
-    stragglers: FxHashSet<CommandId>,
+    late_commands: FxHashSet<CommandId>,
     queues: Table<QueueId, Flushes>,
     /// The event that each thread keeps polling, and the first of those calls.
     polls: Table<ThreadId, Option<(Event, CallRef)>>,
@@ -106,8 +107,8 @@ impl Steps {
             }
             &Action::SetUserEvent { event, .. } => _ = self.settings.entry(event).or_insert(call.at),
             &Action::EventCallback { event, on_status: CL_COMPLETE, .. } => {
-                let made = Made { call: call.at, returned: call.at.entered };
-                self.steps.push_back(Step::Wait(made, Awaited::Watched(event)));
+                let timed = TimedCall { call: call.at, returned: call.at.entered };
+                self.steps.push_back(Step::Wait(timed, Awaited::Watched(event)));
             }
             _ => {}
         }
@@ -121,16 +122,16 @@ impl Steps {
     }
 
     pub fn returned(&mut self, call: &Call, now: Time) {
-        let made = Made { call: call.at, returned: now };
+        let timed = TimedCall { call: call.at, returned: now };
         if matches!(call.at.api.role(), Role::Enqueue | Role::Build) {
-            return self.fill_in(call, made);
+            return self.fill_in(call, timed);
         }
         let step = match (&call.action, call.subject) {
-            (&Action::Finish(queue), _) => Step::Wait(made, Awaited::Queue(queue)),
-            (Action::Wait(events), _) => Step::Wait(made, Awaited::Events(events.clone())),
-            (&Action::Flush(queue), _) => Step::Flush(made, queue),
+            (&Action::Finish(queue), _) => Step::Wait(timed, Awaited::Queue(queue)),
+            (Action::Wait(events), _) => Step::Wait(timed, Awaited::Events(events.clone())),
+            (&Action::Flush(queue), _) => Step::Flush(timed, queue),
             (_, Some(Object::Event(event))) if call.at.api == Api::clGetEventProfilingInfo => {
-                Step::Inspect(made, event)
+                Step::Inspect(timed, event)
             }
             (&Action::Poll { event, status }, _) => {
                 let poll = self.polls.entry(call.at.thread);
@@ -138,15 +139,15 @@ impl Steps {
                 if status > CL_COMPLETE {
                     return *poll = Some((event, first));
                 }
-                Step::Wait(Made { call: first, ..made }, Awaited::Watched(event))
+                Step::Wait(TimedCall { call: first, ..timed }, Awaited::Watched(event))
             }
-            _ if now - call.at.entered >= NOTABLE_CALL_NS && call.at.api.role() != Role::Callback => Step::Call(made),
+            _ if now - call.at.entered >= NOTABLE_CALL_NS && call.at.api.role() != Role::Callback => Step::Call(timed),
             _ => return,
         };
         self.steps.push_back(step);
     }
 
-    fn fill_in(&mut self, call: &Call, made: Made) {
+    fn fill_in(&mut self, call: &Call, timed: TimedCall) {
         let Some(index) = self.in_flight.iter().position(|&(id, _)| id == call.at.id) else { return };
         let place = self.in_flight.swap_remove(index).1.checked_sub(self.first);
         let command = call.command().filter(|_| !call.failed());
@@ -156,19 +157,19 @@ impl Steps {
                 self.queues.entry(command.queue).has_unflushed |= !command.blocking;
                 Step::Enqueue(Enqueue {
                     command: command.clone(),
-                    returned: made.returned,
+                    returned: timed.returned,
                     flush: None,
                     ended_by: None,
                 })
             }
-            None => Step::Call(made),
+            None => Step::Call(timed),
         };
         match place {
             Some(place) => self.steps[place as usize] = step,
             None => self.steps.push_back(step),
         }
         if let Some(command) = command.filter(|command| command.blocking) {
-            self.steps.push_back(Step::Wait(made, Awaited::Blocking(command.clone())));
+            self.steps.push_back(Step::Wait(timed, Awaited::Blocking(command.clone())));
         }
     }
 
@@ -176,8 +177,8 @@ impl Steps {
         if matches!(progress, Progress::Status(status) if status > CL_COMPLETE) {
             return;
         }
-        if !self.stragglers.is_empty() && self.stragglers.remove(&command.id) {
-            return self.steps.push_back(Step::Straggler(command.queue));
+        if !self.late_commands.is_empty() && self.late_commands.remove(&command.id) {
+            return self.steps.push_back(Step::LateCommand(command.queue));
         }
         self.unfinished = self.unfinished.saturating_sub(1);
         if command.timing.get().is_none() {
@@ -209,7 +210,7 @@ impl Steps {
             Step::Enqueue(enqueue) => {
                 if !is_ready && !is_finished {
                     self.unfinished = self.unfinished.saturating_sub(1);
-                    self.stragglers.insert(enqueue.command.id);
+                    self.late_commands.insert(enqueue.command.id);
                 }
                 self.complete(enqueue)
             }
@@ -223,7 +224,7 @@ impl Steps {
             Some(command) => {
                 self.complete(Enqueue { command: command.clone(), returned: model.now, flush: None, ended_by: None })
             }
-            None => Step::Call(Made { call, returned: model.now }),
+            None => Step::Call(TimedCall { call, returned: model.now }),
         }
     }
 

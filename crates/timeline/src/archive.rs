@@ -12,7 +12,7 @@ use clscope_model::*;
 const CACHED_BLOCKS: usize = 4;
 
 /// Somewhere outside memory for blocks.
-pub trait Shelf: Send {
+pub trait BlockStore: Send {
     /// Gives the block's place, or `None` if it has to stay in memory.
     fn put(&mut self, block: &Block) -> Option<u64>;
     fn get(&self, place: u64) -> Option<Block>;
@@ -20,14 +20,14 @@ pub trait Shelf: Send {
 
 enum Kept {
     InMemory(Block),
-    Shelved(u64),
+    Stored(u64),
 }
 
 #[derive(Default)]
 pub(crate) struct Archive {
     /// Each with the number of its first call.
     blocks: Vec<(usize, Kept)>,
-    shelf: Option<Box<dyn Shelf>>,
+    store: Option<Box<dyn BlockStore>>,
     /// The outputs of calls that returned in a later block than they began in.
     late_outputs: FxHashMap<CallId, Vec<u8>>,
 }
@@ -59,27 +59,27 @@ impl Archive {
     fn fetch(&self, kept: &Kept) -> Option<Block> {
         match kept {
             Kept::InMemory(block) => Some(block.clone()),
-            Kept::Shelved(place) => self.shelf.as_ref()?.get(*place),
+            Kept::Stored(place) => self.store.as_ref()?.get(*place),
         }
     }
 }
 
 impl Timeline {
-    pub fn with_shelf(shelf: impl Shelf + 'static) -> Self {
-        Self { archive: Archive { shelf: Some(Box::new(shelf)), ..Archive::default() }, ..Self::default() }
+    pub fn with_store(store: impl BlockStore + 'static) -> Self {
+        Self { archive: Archive { store: Some(Box::new(store)), ..Archive::default() }, ..Self::default() }
     }
 
     /// Call it just before the block is folded.
     pub fn keep_block(&mut self, block: &Block) {
-        let Archive { blocks, shelf, .. } = &mut self.archive;
+        let Archive { blocks, store, .. } = &mut self.archive;
         let first = self.calls.len();
-        // An idle program sends ticks for ever, so a block is shelved only once it is known to have brought calls.
+        // An idle program sends ticks for ever, so a block is stored only once it is known to have brought calls.
         if blocks.pop_if(|(previous, _)| *previous == first).is_none()
             && let Some((_, kept)) = blocks.last_mut()
             && let Kept::InMemory(previous) = kept
-            && let Some(place) = shelf.as_mut().and_then(|shelf| shelf.put(previous))
+            && let Some(place) = store.as_mut().and_then(|store| store.put(previous))
         {
-            *kept = Kept::Shelved(place);
+            *kept = Kept::Stored(place);
         }
         blocks.push((first, Kept::InMemory(block.clone())));
     }
@@ -135,7 +135,7 @@ mod tests {
     /// It is full after five blocks.
     struct Small(Vec<Block>);
 
-    impl Shelf for Small {
+    impl BlockStore for Small {
         fn put(&mut self, block: &Block) -> Option<u64> {
             (self.0.len() < 5).then(|| self.0.push(block.clone())).map(|()| self.0.len() as u64 - 1)
         }
@@ -146,8 +146,8 @@ mod tests {
     }
 
     #[test]
-    fn arguments_are_found_on_the_shelf_and_in_what_it_had_no_room_for() {
-        let (mut model, mut timeline) = (Model::default(), Timeline::with_shelf(Small(Vec::new())));
+    fn arguments_are_found_in_the_store_and_in_what_it_had_no_room_for() {
+        let (mut model, mut timeline) = (Model::default(), Timeline::with_store(Small(Vec::new())));
         let (mut builder, mut expected) = (BlockBuilder::default(), Vec::new());
         let origin = Origin { time: 1, process: 1, thread: 1 };
         for calls in [0, 3, 0, 0, 1, 2, 0, 4, 1, 1, 0, 2, 5] {
@@ -166,6 +166,6 @@ mod tests {
         let found =
             (0..expected.len()).map(|call| timeline.arguments(CallId::from_index(call), &mut cache).unwrap().entry);
         assert_eq!(found.collect::<Vec<_>>(), expected);
-        assert_eq!(timeline.archive.blocks.iter().filter(|(_, kept)| matches!(kept, Kept::Shelved(_))).count(), 5);
+        assert_eq!(timeline.archive.blocks.iter().filter(|(_, kept)| matches!(kept, Kept::Stored(_))).count(), 5);
     }
 }

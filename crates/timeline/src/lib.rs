@@ -1,7 +1,7 @@
 //! Everything that a viewer draws, kept compactly and indexed so that a query costs what it returns.
 //!
 //! [`Timeline`] is an [`Observer`]. A call or a command is a row across [`Column`]s, and a track is a few [`Lane`]s of
-//! row numbers. A call's arguments stay in the compressed block that they came in, which may lie on a [`Shelf`].
+//! row numbers. A call's arguments stay in the compressed block that they came in, which may lie in a [`BlockStore`].
 
 mod allocations;
 mod archive;
@@ -23,7 +23,7 @@ mod tests;
 mod tracks;
 
 pub use allocations::{Allocated, Allocations};
-pub use archive::{ArgumentCache, RecordedArguments, Shelf};
+pub use archive::{ArgumentCache, BlockStore, RecordedArguments};
 pub use calls::{CallKind, CallRow, Calls};
 pub use column::Column;
 pub use commands::{CommandRow, Commands, Source};

@@ -2,6 +2,7 @@
 
 mod actions;
 mod app;
+mod block_file;
 mod critical_path;
 mod help;
 mod loader;
@@ -14,7 +15,6 @@ mod scan;
 mod scene;
 mod search;
 mod settings;
-mod shelf;
 mod start;
 mod theme;
 mod timeline;

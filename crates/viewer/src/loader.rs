@@ -16,8 +16,8 @@ use clscope_trace::file::{Block, Damage};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use parking_lot::{Mutex, MutexGuard};
 
+use crate::block_file::BlockFile;
 use crate::marks::Marks;
-use crate::shelf::FileShelf;
 use crate::trace::Trace;
 
 /// A waiting frame gets the trace after at most this many records, however large the block.
@@ -33,7 +33,7 @@ pub fn load(
     scratch: Option<File>,
     context: &egui::Context,
 ) -> Arc<Mutex<Trace>> {
-    let timeline = scratch.map(FileShelf::new).map_or_else(Timeline::default, Timeline::with_shelf);
+    let timeline = scratch.map(BlockFile::new).map_or_else(Timeline::default, Timeline::with_store);
     let trace = Arc::new(Mutex::new(Trace { timeline, ..Trace::default() }));
     let loader = Loader { trace: Arc::downgrade(&trace), context: context.clone() };
     let (folded, unchecked) = crossbeam_channel::bounded(UNCHECKED_BLOCKS);

@@ -17,10 +17,10 @@ pub struct Holds {
     pub signals: FxHashMap<u64, VecDeque<u64>>,
     waits: FxHashMap<u64, VecDeque<u64>>,
     /// The commands that may be held. They are sifted now and then, since that takes a pass over all of them.
-    suspects: FxHashMap<u64, Suspect>,
+    maybe_blocked: FxHashMap<u64, MaybeBlocked>,
 }
 
-pub struct Suspect {
+pub struct MaybeBlocked {
     entered: Place,
     queue: u64,
     /// Its wait list, and the signals that it consumes.
@@ -29,7 +29,7 @@ pub struct Suspect {
     follows_queue: bool,
 }
 
-impl Suspect {
+impl MaybeBlocked {
     pub fn new(entered: Place, args: &Args<'_>, queue: u64, is_in_order: bool) -> Self {
         use Api::*;
         let is_barrier = matches!(args.api, clEnqueueBarrier | clEnqueueBarrierWithWaitList | clEnqueueWaitForEvents);
@@ -46,8 +46,8 @@ impl Holds {
         !self.unset.is_empty() || !self.waits.is_empty()
     }
 
-    pub fn suspect(&mut self, command: u64, suspect: Suspect) {
-        self.suspects.insert(command, suspect);
+    pub fn suspect(&mut self, command: u64, suspect: MaybeBlocked) {
+        self.maybe_blocked.insert(command, suspect);
     }
 
     /// Gives the command on the other side of the semaphore, if that has been enqueued.
@@ -62,14 +62,14 @@ impl Holds {
             others.remove(&semaphore);
         }
         let (wait, signal) = if is_wait { (command, other) } else { (other, command) };
-        self.suspects.entry(wait).and_modify(|wait| wait.after.push(signal));
+        self.maybe_blocked.entry(wait).and_modify(|wait| wait.after.push(signal));
         Some(other)
     }
 
-    /// Lets go of the suspects that are free. An enqueue in flight may not have shown its wait list, and counts as held.
-    pub fn sift(&mut self, in_flight: &[Suspect]) {
+    /// Lets go of the maybe_blocked that are free. An enqueue in flight may not have shown its wait list, and counts as held.
+    pub fn sift(&mut self, in_flight: &[MaybeBlocked]) {
         let mut held: FxHashSet<u64> = self.unset.iter().chain(self.waits.values().flatten()).copied().collect();
-        let mut commands: Vec<_> = self.suspects.iter().map(|(&id, suspect)| (Some(id), suspect)).collect();
+        let mut commands: Vec<_> = self.maybe_blocked.iter().map(|(&id, suspect)| (Some(id), suspect)).collect();
         commands.extend(in_flight.iter().map(|suspect| (None, suspect)));
         commands.sort_unstable_by_key(|(_, suspect)| suspect.entered);
         // A signal can be enqueued after its wait, so one pass may not be enough.
@@ -86,17 +86,17 @@ impl Holds {
                 }
             }
         }
-        self.suspects.retain(|id, _| held.contains(id));
+        self.maybe_blocked.retain(|id, _| held.contains(id));
     }
 
     /// As of the last sifting.
     pub fn is_held(&self, command: u64) -> bool {
-        self.suspects.contains_key(&command)
+        self.maybe_blocked.contains_key(&command)
     }
 
     /// The held commands with what they wait for, and the signals that are still to be consumed.
     pub fn needs(&self) -> impl Iterator<Item = u64> {
-        let held = self.suspects.iter().flat_map(|(id, suspect)| suspect.after.iter().chain([id]));
+        let held = self.maybe_blocked.iter().flat_map(|(id, suspect)| suspect.after.iter().chain([id]));
         held.chain(self.signals.values().flatten()).copied()
     }
 }

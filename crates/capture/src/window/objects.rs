@@ -10,7 +10,7 @@ use clscope_trace::{Api, Body, Edge, Value};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::call::{Args, Call, Kept, Place, Script, ids_in};
-use super::holds::{Holds, Suspect};
+use super::holds::{Holds, MaybeBlocked};
 
 /// A sweep waits until the objects have doubled and grown by this many, so that it costs a constant for each.
 const SWEEP_SLACK: usize = 1 << 10;
@@ -274,7 +274,7 @@ impl Objects {
         self.creation(id).is_some_and(|args| args.values[1].ints().step_by(2).all(|name| plain.contains(&name)))
     }
 
-    fn suspect(&self, call: &Call, args: &Args<'_>) -> Suspect {
+    fn suspect(&self, call: &Call, args: &Args<'_>) -> MaybeBlocked {
         let queue = match (call.api, args.id(1)) {
             (Api::clEnqueueCommandBufferKHR, 0) => {
                 self.creation(args.id(2)).and_then(|buffer| ids_in(buffer.named("queues")).next()).unwrap_or(0)
@@ -282,7 +282,7 @@ impl Objects {
             (Api::clEnqueueCommandBufferKHR, queue) => queue,
             _ => args.id(0),
         };
-        Suspect::new(call.entered, args, queue, self.all.get(&queue).is_none_or(|queue| !queue.is_out_of_order))
+        MaybeBlocked::new(call.entered, args, queue, self.all.get(&queue).is_none_or(|queue| !queue.is_out_of_order))
     }
 
     pub fn is_due_for_sweep(&self) -> bool {

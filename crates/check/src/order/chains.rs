@@ -1,7 +1,7 @@
 //! Where each command stands in the order, and how much of the order the host has seen end.
 //!
-//! Commands lie on chains, in which each follows the one before. What the host knows is behind everything that it
-//! does from then on, on any thread, so that is kept once, as a position on each chain, and no clock has to carry it.
+//! Commands lie on chains, in which each follows the one before. Commands that the host has waited for happen before
+//! all later calls on any thread, so one watermark for each chain is enough, and no vector clock has to carry them.
 
 use clscope_model::{CallRef, QueueId};
 

@@ -1,4 +1,4 @@
-//! Only a write's being blocking orders it before a command of another queue.
+//! The program relies on a blocking write having finished before another queue uses the buffer.
 
 use clscope_model::{CallRef, QueueId};
 

@@ -6,7 +6,7 @@ use clscope_trace::Api;
 use super::races::Race;
 use super::*;
 use crate::history::Side;
-use crate::sequencer::Brief;
+use crate::sequencer::CallSummary;
 use crate::{Rule, words};
 
 #[derive(Default)]
@@ -56,7 +56,7 @@ fn report(context: &mut Context<'_>, free: CallRef, mem: MemId, user: &Side) {
 
 impl Detector for FreeWhileInUse {
     fn step(&mut self, context: &mut Context<'_>, history: &mut History, step: &Step) {
-        let &Step::Entered(Brief { at, action: Action::FreeSvm(mem), .. }) = step else { return };
+        let &Step::Entered(CallSummary { at, action: Action::FreeSvm(mem), .. }) = step else { return };
         let (model, order) = (context.model, context.order);
         let region = model.mems[mem].extent();
         let whole = Access::exact(Target::Mem(mem), region, Mode::Write);

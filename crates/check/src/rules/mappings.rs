@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::*;
 use crate::history::Side;
 use crate::order::{Point, Witness};
-use crate::sequencer::Brief;
+use crate::sequencer::CallSummary;
 
 #[derive(Default)]
 pub struct Mappings {
@@ -97,7 +97,7 @@ impl Detector for Mappings {
             self.of(context, refused.mem).iter().for_each(|old| overlapping_maps::check(context, old, &refused, None));
         }
         // A skipped call may have been an unmap.
-        if let Step::Entered(Brief { action: Action::Skipped(objects), .. }) = step {
+        if let Step::Entered(CallSummary { action: Action::Skipped(objects), .. }) = step {
             for object in objects {
                 if let &Object::Mem(mem) = object {
                     self.of(context, mem).clear();

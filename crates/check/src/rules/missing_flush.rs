@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::*;
 use crate::order::Node;
-use crate::sequencer::Brief;
+use crate::sequencer::CallSummary;
 use crate::{Rule, words};
 
 /// The most waiters that are remembered for one unflushed queue.
@@ -80,7 +80,7 @@ impl MissingFlush {
         }
     }
 
-    fn enter(&mut self, context: &mut Context<'_>, call: &Brief) {
+    fn enter(&mut self, context: &mut Context<'_>, call: &CallSummary) {
         let (model, order) = (context.model, context.order);
         if !self.callbacks.is_empty() {
             self.follow_callbacks(context, call);
@@ -123,7 +123,7 @@ impl MissingFlush {
     }
 
     /// Reports the callbacks that `call`'s thread has been waiting for, and forgets those that have been flushed.
-    fn follow_callbacks(&mut self, context: &mut Context<'_>, call: &Brief) {
+    fn follow_callbacks(&mut self, context: &mut Context<'_>, call: &CallSummary) {
         if call.within_event_callback.is_some() || matches!(call.action, Action::EventCallback { .. }) {
             return;
         }
@@ -151,7 +151,7 @@ impl MissingFlush {
         });
     }
 
-    fn poll(&mut self, context: &mut Context<'_>, call: &Brief, event: Event, status: i32) {
+    fn poll(&mut self, context: &mut Context<'_>, call: &CallSummary, event: Event, status: i32) {
         let polls = self.polled.remove(&event).unwrap_or(0).saturating_add(1);
         self.polled.extend((status > CL_COMPLETE).then_some((event, polls)));
         if polls < MIN_POLLS {
@@ -211,7 +211,7 @@ impl Detector for MissingFlush {
             _ => return,
         };
         // The host learns of no command's end as it begins one of these calls, so the needs can be looked at later.
-        if matches!(step, Step::Entered(Brief { action: Action::Enqueue(_) | Action::Flush(_), .. })) {
+        if matches!(step, Step::Entered(CallSummary { action: Action::Enqueue(_) | Action::Flush(_), .. })) {
             return;
         }
         if has_blocked.is_some() && !self.left_out.is_empty() {

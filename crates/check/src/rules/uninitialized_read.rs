@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::*;
 use crate::history::Side;
 use crate::order::Point;
-use crate::sequencer::Brief;
+use crate::sequencer::CallSummary;
 use crate::sighting::Place;
 use crate::{Rule, words};
 
@@ -105,7 +105,9 @@ fn may_break_flags(model: &Model, command: &Command, access: &Access) -> bool {
 
 impl Detector for UninitializedRead {
     fn step(&mut self, context: &mut Context<'_>, _: &mut History, step: &Step) {
-        let Step::Entered(Brief { action: Action::Enqueue(command), status: CL_SUCCESS, .. }) = step else { return };
+        let Step::Entered(CallSummary { action: Action::Enqueue(command), status: CL_SUCCESS, .. }) = step else {
+            return;
+        };
         let model = context.model;
         let mapped = command.mapping().filter(|mapping| mapping.for_writing).map(|it| (it.mem, it.region));
         let writes =

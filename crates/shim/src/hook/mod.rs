@@ -202,7 +202,7 @@ impl<'a> Call<'a> {
         let (thread, role, plan, handles) = (self.thread, api.role(), Plan::of(api), &self.thread.process.handles);
         entry.has_stack = role != Role::Query || self.is_poll() || api == Api::clGetEventProfilingInfo;
         let stack = if entry.has_stack { stack::capture(thread) } else { 0 };
-        // Every enqueue of every thread writes this number, so the commonest calls keep off it.
+        // `id_limit` is a cache line that every enqueue writes, so setters, retains and releases of events skip it.
         if !matches!(role, Role::Set | Role::Retain) && api != Api::clReleaseEvent {
             entry.id_limit = handles.id_limit();
         }

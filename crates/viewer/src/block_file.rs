@@ -5,22 +5,22 @@
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
 
-use clscope_timeline::Shelf;
+use clscope_timeline::BlockStore;
 use clscope_trace::file::Block;
 
-pub struct FileShelf {
+pub struct BlockFile {
     file: File,
     /// `None` once a write has failed, so that a full disk is left alone.
     end: Option<u64>,
 }
 
-impl FileShelf {
+impl BlockFile {
     pub fn new(file: File) -> Self {
         Self { file, end: Some(0) }
     }
 }
 
-impl Shelf for FileShelf {
+impl BlockStore for BlockFile {
     fn put(&mut self, block: &Block) -> Option<u64> {
         let place = self.end.take()?;
         self.file.seek(SeekFrom::Start(place)).and_then(|_| self.file.write_all(block.bytes())).ok()?;
@@ -50,16 +50,16 @@ mod tests {
 
     #[test]
     fn blocks_come_back_as_they_were_put_with_reads_in_between() {
-        let (mut shelf, mut kept) = (FileShelf::new(tempfile::tempfile().unwrap()), Vec::new());
+        let (mut store, mut kept) = (BlockFile::new(tempfile::tempfile().unwrap()), Vec::new());
         for block in [300, 0, 7, 5000].map(block) {
-            kept.push((shelf.put(&block).unwrap(), block));
-            kept.iter().rev().for_each(|(place, block)| assert_eq!(shelf.get(*place).unwrap().bytes(), block.bytes()));
+            kept.push((store.put(&block).unwrap(), block));
+            kept.iter().rev().for_each(|(place, block)| assert_eq!(store.get(*place).unwrap().bytes(), block.bytes()));
         }
     }
 
     #[test]
     fn a_file_that_cannot_be_written_takes_nothing() {
         let read_only = File::open(tempfile::NamedTempFile::new().unwrap().path()).unwrap();
-        assert_eq!(FileShelf::new(read_only).put(&block(1)), None);
+        assert_eq!(BlockFile::new(read_only).put(&block(1)), None);
     }
 }
