@@ -5,7 +5,7 @@ use clscope_trace::cl::{CL_MEM_READ_ONLY, CL_MEM_WRITE_ONLY};
 
 use super::*;
 use crate::history::Side;
-use crate::{Rule, words};
+use crate::words;
 
 #[derive(Default)]
 pub struct AccessFlags;

@@ -7,7 +7,7 @@ use clscope_model::{Assurance, MemId, Object};
 use super::*;
 use crate::history::Side;
 use crate::order::Point;
-use crate::{Rule, words};
+use crate::words;
 
 /// A process, the binary logarithm of an object's length, where its host memory starts, and the object. Those of one
 /// length lie together, so a search looks back only as far as that length.

@@ -4,7 +4,7 @@ use clscope_model::{Argument, MemKind, Object};
 use clscope_trace::cl::{CL_KERNEL_ARG_ACCESS_READ_ONLY, CL_KERNEL_ARG_ACCESS_WRITE_ONLY};
 
 use super::*;
-use crate::{Rule, words};
+use crate::words;
 
 #[derive(Default)]
 pub struct AliasedImageArgs;

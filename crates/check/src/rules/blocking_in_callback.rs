@@ -3,7 +3,7 @@
 use clscope_trace::api::{Kind, Role};
 
 use super::*;
-use crate::{Rule, words};
+use crate::words;
 
 #[derive(Default)]
 pub struct BlockingInCallback;

@@ -9,7 +9,7 @@ use super::races::Race;
 use super::*;
 use crate::history::{Hazard, Side};
 use crate::order::{Chains, Point};
-use crate::{Rule, words};
+use crate::words;
 
 const NOTE: &str = "no sync point or barrier orders them: on an out-of-order queue, or on two queues, the order of \
                     recording means nothing";

@@ -7,7 +7,7 @@ use super::races::Race;
 use super::*;
 use crate::history::Side;
 use crate::sequencer::CallSummary;
-use crate::{Rule, words};
+use crate::words;
 
 #[derive(Default)]
 pub struct FreeWhileInUse;

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::*;
 use crate::sighting::Place;
-use crate::{Rule, words};
+use crate::words;
 
 /// The fewest objects from one site that count as a pile.
 const MIN_LIVE: u64 = 100;

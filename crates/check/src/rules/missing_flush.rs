@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::*;
 use crate::order::Node;
 use crate::sequencer::CallSummary;
-use crate::{Rule, words};
+use crate::words;
 
 /// The most waiters that are remembered for one unflushed queue.
 const MAX_NEEDS: usize = 256;

@@ -1,4 +1,4 @@
-//! One module for each rule. Its page in `docs/rules/` says what it finds and why.
+//! The table of rules, and one module for each. A rule's page in `docs/rules/` says what it finds and why.
 
 mod access_flags;
 mod aliased_host_ptr;
@@ -19,6 +19,7 @@ mod never_ready;
 mod overlapping_maps;
 mod polled_not_waited;
 mod races;
+mod registry;
 mod shared_kernel_args;
 pub mod stalls;
 mod uninitialized_read;
@@ -29,12 +30,70 @@ mod use_without_acquire;
 
 use clscope_model::{Call, Command, Model, ProcessId};
 
+use crate::Severity;
 use crate::activity::Activity;
 use crate::collector::{Collector, Wording};
 use crate::history::History;
 use crate::order::{Order, Placed};
 use crate::sequencer::Step;
 use crate::sighting::Sighting;
+
+// A row has a rule's id, its severity, and the detectors that it brings. A rule with none is reported by the detector of
+// another, or by `stalls`. Detectors run in this order, so a rule that gives way to a more specific one comes after it.
+registry::rules! {
+    UseWhileMapped "use-while-mapped" Error [mappings::Mappings],
+    OverlappingMaps "overlapping-maps" Error,
+    MissingDependency "missing-dependency" Error [races::Races, command_buffers::CommandBuffers],
+    CrossDeviceWrite "cross-device-write" Error,
+    BlockingWriteAssumed "blocking-write-assumed" Warning,
+    PolledNotWaited "polled-not-waited" Warning,
+    UnwaitedTransfer "unwaited-transfer" Error [unwaited_transfer::UnwaitedTransfer],
+    FreeWhileInUse "free-while-in-use" Error [free_while_in_use::FreeWhileInUse],
+    UseAfterRelease "use-after-release" Error [use_after_release::UseAfterRelease],
+    UseWithoutAcquire "use-without-acquire" Error [use_without_acquire::UseWithoutAcquire],
+    SharedKernelArgs "shared-kernel-args" Error [shared_kernel_args::SharedKernelArgs],
+    AliasedImageArgs "aliased-image-args" Error [aliased_image_args::AliasedImageArgs],
+    KernelOutOfBounds "kernel-out-of-bounds" Error [kernel_out_of_bounds::KernelOutOfBounds],
+    AccessFlags "access-flags" Warning [access_flags::AccessFlags],
+    HostMemoryChanged "host-memory-changed" Error [host_changes::HostChanges],
+    HostAccessUnmapped "host-access-unmapped" Error,
+    AliasedHostPtr "aliased-host-ptr" Warning [aliased_host_ptr::AliasedHostPtr],
+    BlockingInCallback "blocking-in-callback" Warning [blocking_in_callback::BlockingInCallback],
+    MissingFlush "missing-flush" Warning [missing_flush::MissingFlush],
+    NeverReady "never-ready" Error,
+    ApiError "api-error" Error [api_error::ApiError],
+    UninitializedRead "uninitialized-read" Warning [uninitialized_read::UninitializedRead],
+    Leak "leak" Advice [leak::Leak],
+    LateSubmit "late-submit" Advice,
+    BlockingFlush "blocking-flush" Advice,
+    NeedlessWait "needless-wait" Advice,
+}
+
+impl Rule {
+    /// The paragraph under its page's title.
+    pub fn summary(self) -> String {
+        self.page().lines().skip(2).take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Whether the fault is that nothing orders [`crate::Occurrence::earlier`], or its unmap, before the command.
+    pub fn is_race(self) -> bool {
+        use Rule::*;
+        matches!(
+            self,
+            MissingDependency
+                | UseWhileMapped
+                | OverlappingMaps
+                | UnwaitedTransfer
+                | CrossDeviceWrite
+                | BlockingWriteAssumed
+                | PolledNotWaited
+        )
+    }
+
+    pub fn from_id(id: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|rule| rule.id() == id)
+    }
+}
 
 pub struct Context<'a> {
     pub model: &'a Model,
@@ -67,61 +126,4 @@ pub trait Detector {
 
     /// Adds to a copy of the findings those that later calls could still change.
     fn conclude(&self, context: &mut Context<'_>, is_finished: bool) {}
-}
-
-macro_rules! rules {
-    ($($field:ident: $detector:ty,)*) => {
-        #[derive(Default)]
-        pub struct Rules {
-            $($field: $detector,)*
-        }
-
-        impl Detector for Rules {
-            fn entered(&mut self, context: &mut Context<'_>, call: &Call) {
-                $(self.$field.entered(context, call);)*
-            }
-
-            fn returned(&mut self, context: &mut Context<'_>, call: &Call) {
-                $(self.$field.returned(context, call);)*
-            }
-
-            fn command_failed(&mut self, context: &mut Context<'_>, command: &Command, status: i32) {
-                $(self.$field.command_failed(context, command, status);)*
-            }
-
-            fn step(&mut self, context: &mut Context<'_>, history: &mut History, step: &Step) {
-                $(self.$field.step(context, history, step);)*
-            }
-
-            fn placed(&mut self, context: &mut Context<'_>, history: &mut History, placed: &Placed) {
-                $(self.$field.placed(context, history, placed);)*
-            }
-
-            fn conclude(&self, context: &mut Context<'_>, is_finished: bool) {
-                $(self.$field.conclude(context, is_finished);)*
-            }
-        }
-    };
-}
-
-// A rule that gives way to a more specific one comes after it.
-rules! {
-    mappings: mappings::Mappings,
-    races: races::Races,
-    command_buffers: command_buffers::CommandBuffers,
-    unwaited_transfer: unwaited_transfer::UnwaitedTransfer,
-    free_while_in_use: free_while_in_use::FreeWhileInUse,
-    use_after_release: use_after_release::UseAfterRelease,
-    use_without_acquire: use_without_acquire::UseWithoutAcquire,
-    shared_kernel_args: shared_kernel_args::SharedKernelArgs,
-    aliased_image_args: aliased_image_args::AliasedImageArgs,
-    kernel_out_of_bounds: kernel_out_of_bounds::KernelOutOfBounds,
-    access_flags: access_flags::AccessFlags,
-    host_changes: host_changes::HostChanges,
-    aliased_host_ptr: aliased_host_ptr::AliasedHostPtr,
-    blocking_in_callback: blocking_in_callback::BlockingInCallback,
-    missing_flush: missing_flush::MissingFlush,
-    api_error: api_error::ApiError,
-    uninitialized_read: uninitialized_read::UninitializedRead,
-    leak: leak::Leak,
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::*;
 use crate::order::Node;
-use crate::{Rule, words};
+use crate::words;
 
 /// A program that is killed sooner than this into a wait may just have been interrupted.
 const MIN_STUCK_NS: Time = 500_000_000;

@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::*;
 use crate::history::{Hazard, Side, backing, is_map_or_unmap};
 use crate::order::Witness;
-use crate::{Rule, words};
+use crate::words;
 
 #[derive(Default)]
 pub struct Races;

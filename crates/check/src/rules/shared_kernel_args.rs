@@ -4,7 +4,7 @@ use clscope_model::{Action, Argument, CallRef, KernelId, Object, Table};
 use clscope_trace::Api;
 
 use super::*;
-use crate::{Rule, words};
+use crate::words;
 
 const FIX: &str = "give each thread a kernel object of its own, or hold one lock from the first argument to the launch";
 

@@ -5,7 +5,7 @@ use clscope_time::{Stall, StallKind};
 use clscope_trace::Api;
 
 use super::*;
-use crate::{Rule, words};
+use crate::words;
 
 pub fn report(context: &mut Context<'_>, stall: &Stall) {
     let model = context.model;

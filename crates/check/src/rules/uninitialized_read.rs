@@ -14,7 +14,7 @@ use crate::history::Side;
 use crate::order::Point;
 use crate::sequencer::CallSummary;
 use crate::sighting::Place;
-use crate::{Rule, words};
+use crate::words;
 
 #[derive(Default)]
 pub struct UninitializedRead {

@@ -7,7 +7,7 @@ use super::mappings::Live;
 use super::races::{Race, judge_weak};
 use super::*;
 use crate::history::{Hazard, Side, is_map_or_unmap};
-use crate::{Rule, words};
+use crate::words;
 
 const SVM_DOUBT: &str = "this assumes that a map of SVM closes the whole allocation, as one of a buffer does";
 

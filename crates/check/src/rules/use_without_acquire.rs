@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::*;
 use crate::history::Side;
-use crate::{Rule, words};
+use crate::words;
 
 #[derive(Default)]
 pub struct UseWithoutAcquire {

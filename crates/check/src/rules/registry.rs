@@ -1,0 +1,67 @@
+//! The macro that makes both [`Rule`](super::Rule) and the list of detectors from one table.
+
+macro_rules! rules {
+    ($($variant:ident $id:literal $severity:ident $([$($module:ident::$detector:ident),*])?,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum Rule {
+            $($variant),*
+        }
+
+        impl Rule {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn id(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $id),*
+                }
+            }
+
+            /// The rule's page of the manual, in Markdown.
+            pub fn page(self) -> &'static str {
+                match self {
+                    $(Self::$variant => include_str!(concat!("../../../../docs/rules/", $id, ".md"))),*
+                }
+            }
+
+            /// The severity of a certain finding.
+            pub fn severity(self) -> Severity {
+                match self {
+                    $(Self::$variant => Severity::$severity),*
+                }
+            }
+        }
+
+        #[derive(Default)]
+        pub struct Rules {
+            $($($($module: $module::$detector,)*)?)*
+        }
+
+        impl Detector for Rules {
+            fn entered(&mut self, context: &mut Context<'_>, call: &Call) {
+                $($($(self.$module.entered(context, call);)*)?)*
+            }
+
+            fn returned(&mut self, context: &mut Context<'_>, call: &Call) {
+                $($($(self.$module.returned(context, call);)*)?)*
+            }
+
+            fn command_failed(&mut self, context: &mut Context<'_>, command: &Command, status: i32) {
+                $($($(self.$module.command_failed(context, command, status);)*)?)*
+            }
+
+            fn step(&mut self, context: &mut Context<'_>, history: &mut History, step: &Step) {
+                $($($(self.$module.step(context, history, step);)*)?)*
+            }
+
+            fn placed(&mut self, context: &mut Context<'_>, history: &mut History, placed: &Placed) {
+                $($($(self.$module.placed(context, history, placed);)*)?)*
+            }
+
+            fn conclude(&self, context: &mut Context<'_>, is_finished: bool) {
+                $($($(self.$module.conclude(context, is_finished);)*)?)*
+            }
+        }
+    };
+}
+
+pub(super) use rules;
