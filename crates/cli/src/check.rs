@@ -1,22 +1,22 @@
 //! `check` and `explain`.
 
+use std::env;
 use std::io::Write;
-use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use clscope_capture::{Error, Output, Source};
-use clscope_check::{Checker, Coverage, Rule, Severity, Suppressions};
-use clscope_model::Observer;
+use clscope_check::{Coverage, Rule, Severity};
 use clscope_model::text::counted;
-use clscope_report::{Verdict, describe_outcome, json, sarif, text};
+use clscope_report::{Verdict, json, sarif, text};
 use clscope_trace::Outcome;
 use clscope_trace::file::OpenError;
 
 use crate::args::{CheckArgs, CheckFormat, Deny};
-use crate::inspect::{fold, note_window, warn};
+use crate::console::{note_failure, note_window, print, say, warn};
+use crate::executable;
+use crate::reading::{judge, read_suppressions};
 use crate::record::Job;
-use crate::{executable, print, say};
 
 pub fn check(args: &CheckArgs) -> Result<i32> {
     let suppressions = args.suppress.as_deref().map(read_suppressions).transpose()?.unwrap_or_default();
@@ -57,12 +57,6 @@ pub fn check(args: &CheckArgs) -> Result<i32> {
     Ok(0)
 }
 
-pub fn note_failure(outcome: Outcome) {
-    if !matches!(outcome, Outcome::Exited(0) | Outcome::Unknown) {
-        say(describe_outcome(outcome));
-    }
-}
-
 fn open(paths: &[PathBuf]) -> Result<Source> {
     Source::open_all(paths).map_err(|error| {
         let may_be_program = match &error {
@@ -72,27 +66,6 @@ fn open(paths: &[PathBuf]) -> Result<Source> {
         };
         if may_be_program { anyhow!("{error}; to check a program, put `--` before it") } else { error.into() }
     })
-}
-
-pub fn read_suppressions(path: &Path) -> Result<Suppressions> {
-    let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Suppressions::parse(&text).with_context(|| path.display().to_string())
-}
-
-pub fn judge(source: Source, suppressions: &Suppressions) -> Verdict {
-    judge_beside(source, suppressions, &mut (), |()| false)
-}
-
-/// `other` hears of the trace in the same pass, since a pipe can be read only once. It may end the pass early.
-pub fn judge_beside<O: Observer>(
-    source: Source,
-    suppressions: &Suppressions,
-    other: &mut O,
-    is_enough: impl Fn(&O) -> bool,
-) -> Verdict {
-    let mut checker = Checker::new(suppressions);
-    let model = fold(source, &mut (&mut checker, other), |(_, other)| is_enough(other));
-    Verdict::new(model, checker, suppressions)
 }
 
 pub fn report(verdict: &Verdict, format: CheckFormat) -> Result<()> {
@@ -120,9 +93,11 @@ fn note_missing_lines(Verdict { model, findings, .. }: &Verdict) {
 }
 
 pub fn explain(rule: Option<Rule>) -> Result<()> {
+    let mut all = Rule::ALL.to_vec();
+    all.sort_by_key(|rule| rule.severity());
     print(|out| match rule {
         Some(rule) => write!(out, "{}\nSeverity: {}\n", rule.page(), rule.severity().name()),
-        None => Rule::ALL
+        None => all
             .iter()
             .try_for_each(|rule| writeln!(out, "{:<23} {:<8} {}", rule.id(), rule.severity().name(), rule.summary())),
     })

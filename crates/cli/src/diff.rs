@@ -7,9 +7,8 @@ use clscope_capture::{Error, Source};
 use clscope_report::diff::{Diff, Profile, Run};
 
 use crate::args::{DiffArgs, Format};
-use crate::check::{judge_beside, read_suppressions};
-use crate::inspect::warn;
-use crate::print;
+use crate::console::{print, warn};
+use crate::reading::{judge_beside, read_suppressions};
 
 pub fn diff(args: &DiffArgs) -> Result<i32> {
     ensure!(args.old != *"-" || args.new != *"-", Error::InputTwice);

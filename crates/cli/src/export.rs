@@ -8,9 +8,8 @@ use clscope_check::Suppressions;
 use clscope_report::export::{Canvas, Chrome, Csv, Drawing, Export, Perfetto};
 
 use crate::args::{ExportArgs, ExportFormat};
-use crate::check::judge_beside;
-use crate::inspect::{fold, warn};
-use crate::print;
+use crate::console::{print, warn};
+use crate::reading::{fold, judge_beside};
 use crate::saving::{is_recording, save};
 
 pub fn export(args: &ExportArgs) -> Result<()> {

@@ -1,38 +1,16 @@
-//! Reading a trace, and the commands that only print what is in it.
+//! `stats` and `dump`, which only print what is in a trace.
 
 use anyhow::Result;
 use clscope_capture::Source;
-use clscope_model::{Model, Observer, Summary};
+use clscope_model::Summary;
 use clscope_report::dump::Dump;
 use clscope_report::stats::Stats;
 use clscope_time::Analyst;
 use clscope_timeline::Timeline;
 
 use crate::args::{Format, InspectArgs};
-use crate::{print, say};
-
-/// Folds a trace as far as it is sound, or until `is_enough`.
-pub fn fold<O: Observer>(source: Source, observer: &mut O, is_enough: impl Fn(&O) -> bool) -> Model {
-    let mut model = Model::default();
-    for block in source.blocks() {
-        match block {
-            Ok(block) => model.fold_block(&block, observer),
-            Err(damage) => model.damage = Some(damage.to_string()),
-        }
-        if model.damage.is_some() || is_enough(observer) {
-            break;
-        }
-    }
-    model
-}
-
-pub fn warn(caveats: &[String]) {
-    caveats.iter().for_each(|caveat| say(format_args!("warning: {caveat}")));
-}
-
-pub fn note_window(model: &Model) {
-    model.window_note().inspect(|note| say(format_args!("note: {note}")));
-}
+use crate::console::{note_window, print, warn};
+use crate::reading::fold;
 
 pub fn stats(args: &InspectArgs) -> Result<()> {
     let (mut summary, mut timeline, mut analyst) = (Summary::default(), Timeline::default(), Analyst::default());

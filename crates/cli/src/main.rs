@@ -3,14 +3,19 @@
 mod args;
 mod check;
 mod confirm;
+mod console;
 mod demo;
+mod demo_command;
+mod demo_trace;
 mod diff;
 mod doctor;
 mod executable;
 mod export;
 mod inspect;
 mod output_name;
+mod reading;
 mod record;
+mod remedies;
 mod saving;
 #[cfg_attr(unix, path = "shell/unix.rs")]
 #[cfg_attr(windows, path = "shell/windows.rs")]
@@ -23,15 +28,13 @@ mod window;
 mod window;
 mod window_flags;
 
-use std::io::{self, BufWriter, Write};
+use std::io::Write;
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
 
 use self::args::{Cli, Command};
-
-/// The exit status of any command that cannot do its job.
-const FAILURE: i32 = 2;
+use self::console::{FAILURE, print, say};
 
 fn main() {
     let cli = Cli::parse();
@@ -52,7 +55,7 @@ fn run(command: Command) -> Result<i32> {
         Command::Check(args) => return check::check(&args),
         Command::Diff(args) => return diff::diff(&args),
         Command::Confirm(args) => return confirm::confirm(&args),
-        Command::DemoProgram(args) => return demo::program(&args),
+        Command::DemoProgram(args) => return demo_command::program(&args),
         Command::Doctor(args) => return doctor::doctor(&args),
         Command::Probe(args) => doctor::probe::probe(&args)?,
         Command::View(args) => window::view(&args)?,
@@ -61,7 +64,7 @@ fn run(command: Command) -> Result<i32> {
         Command::Export(args) => export::export(&args)?,
         Command::Shim { folder } => record::shim(&folder)?,
         Command::Finish { spool, output } => record::finish(&spool, &output)?,
-        Command::Demo(args) => demo::demo(&args)?,
+        Command::Demo(args) => demo_command::demo(&args)?,
         Command::Explain { rule } => check::explain(rule)?,
         Command::Manual { folder } => std::fs::create_dir_all(&folder)
             .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
@@ -73,20 +76,4 @@ fn run(command: Command) -> Result<i32> {
         }
     }
     Ok(0)
-}
-
-/// clscope's own words go to stderr, which may be closed.
-fn say(message: impl std::fmt::Display) {
-    let _ = writeln!(io::stderr(), "clscope: {}", clscope_model::text::printable_lines(&message.to_string()));
-}
-
-type Stdout = BufWriter<io::StdoutLock<'static>>;
-
-/// Writes a command's result. A reader that has seen enough, such as `head`, is no failure.
-fn print(write: impl FnOnce(&mut Stdout) -> io::Result<()>) -> Result<()> {
-    let mut out = BufWriter::new(io::stdout().lock());
-    match write(&mut out).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => anyhow::bail!("cannot write the output: {error}"),
-        _ => Ok(()),
-    }
 }

@@ -17,10 +17,10 @@ use crossbeam_channel::Sender;
 use tempfile::TempDir;
 
 use crate::args::{CodeFlags, RecordArgs, RecordFlags, Timing};
-use crate::check::judge;
-use crate::inspect::{note_window, warn};
+use crate::console::{note_window, print, say, warn};
+use crate::reading::judge;
 use crate::saving::is_recording;
-use crate::{executable, print, say, shell, silence};
+use crate::{executable, shell, silence};
 
 /// Empty on a system for which there is none.
 static SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim"));
@@ -179,7 +179,7 @@ pub fn exit_status(outcome: Outcome) -> i32 {
         Outcome::Exited(status) => status,
         Outcome::Signalled(signal) => 128 + signal,
         Outcome::Crashed(code) => code as i32,
-        Outcome::Unknown => crate::FAILURE,
+        Outcome::Unknown => crate::console::FAILURE,
     }
 }
 

@@ -7,9 +7,9 @@ use clscope_model::{Call, Model, Observer, flags};
 use clscope_trace::cl::{CL_DEVICE_NOT_FOUND, DEVICE_TYPES};
 use clscope_trace::{Api, Outcome};
 
-use crate::doctor::{GET_A_LOADER, GET_A_RUNTIME};
 use crate::executable;
-use crate::inspect::fold;
+use crate::reading::fold;
+use crate::remedies::{GET_A_LOADER, GET_A_RUNTIME};
 
 const FELL_BACK: &str = "so it may have fallen back to the CPU";
 

@@ -11,9 +11,10 @@ use clscope_capture::{Output, Source};
 use clscope_viewer::{Demo, Feed, Host, Options};
 
 use crate::args::{RecordArgs, RecordFlags, ViewArgs};
+use crate::console::say;
 use crate::record::{Job, exit_status};
 use crate::saving::{is_recording, save};
-use crate::{demo, say, shell};
+use crate::{demo, demo_trace, shell};
 
 /// How many blocks of a file are read ahead of the window.
 const READ_AHEAD: usize = 16;
@@ -133,9 +134,9 @@ impl Host for Launcher {
     }
 
     fn demo(&self, name: &str, fixed: bool) -> Result<Feed, String> {
-        for_window(demo::prepare(name, fixed, None).and_then(|(trace, title)| match trace {
-            demo::Trace::ToRecord(job) => self.start(job, title),
-            demo::Trace::Sample(source) => Ok(read(source, title, None)),
+        for_window(demo_trace::prepare(name, fixed, None).and_then(|(trace, title)| match trace {
+            demo_trace::Trace::ToRecord(job) => self.start(job, title),
+            demo_trace::Trace::Sample(source) => Ok(read(source, title, None)),
         }))
     }
 

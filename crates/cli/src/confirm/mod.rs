@@ -12,8 +12,9 @@ use clscope_model::text::counted;
 use self::run::Runner;
 use self::trial::Trial;
 use crate::args::{CheckFormat, ConfirmArgs, Format};
-use crate::check::{note_failure, read_suppressions, report};
-use crate::say;
+use crate::check::report;
+use crate::console::{note_failure, say};
+use crate::reading::read_suppressions;
 
 pub fn confirm(args: &ConfirmArgs) -> Result<i32> {
     let suppressions = args.suppress.as_deref().map(read_suppressions).transpose()?.unwrap_or_default();

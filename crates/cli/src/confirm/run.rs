@@ -11,9 +11,9 @@ use clscope_trace::spool::Holds;
 use clscope_trace::{Outcome, Tag};
 
 use crate::args::{ConfirmArgs, RecordFlags};
-use crate::check::judge_beside;
+use crate::console::say;
+use crate::reading::judge_beside;
 use crate::record::Job;
-use crate::say;
 
 pub struct Runner<'a> {
     job: Job,

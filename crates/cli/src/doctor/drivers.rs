@@ -8,9 +8,7 @@ use clscope_model::text::counted;
 use super::examiner::{Examiner, Failure};
 use super::loaders::Loader;
 use super::{Health, bad};
-
-pub const GET_A_RUNTIME: &str = "install your GPU vendor's OpenCL driver, or PoCL, which runs on any CPU \
-    (on Debian and Ubuntu: apt install pocl-opencl-icd)";
+use crate::remedies::GET_A_RUNTIME;
 
 const VENDORS: &str = "OCL_ICD_VENDORS";
 const FILE_NAMES: &str = "OCL_ICD_FILENAMES";

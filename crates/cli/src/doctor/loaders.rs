@@ -9,9 +9,6 @@ use object::Object;
 
 use crate::executable::{is_native, mentions};
 
-pub const GET_A_LOADER: &str = "install one (on Debian and Ubuntu: apt install ocl-icd-libopencl1), or put its \
-    folder in LD_LIBRARY_PATH";
-
 const NAME: &str = "libOpenCL.so.1";
 
 /// Loaders have no version to ask for, but each holds the names of the variables that it reads.

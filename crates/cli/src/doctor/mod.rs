@@ -15,15 +15,14 @@ use clscope_model::Summary;
 use clscope_model::text::{counted, printable};
 use clscope_trace::spool::LOADER_VARIABLE;
 
-pub use self::drivers::GET_A_RUNTIME;
 use self::examiner::{Examiner, Failure};
-pub use self::loaders::GET_A_LOADER;
 use self::loaders::Loader;
 use self::probe::Platform;
 use crate::args::DoctorArgs;
-use crate::inspect::fold;
-use crate::print;
+use crate::console::print;
+use crate::reading::fold;
 use crate::record::shim_bytes;
+use crate::remedies::{GET_A_LOADER, GET_A_RUNTIME};
 
 /// What was found of one thing.
 enum Health {

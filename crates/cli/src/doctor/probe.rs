@@ -28,7 +28,7 @@ pub fn probe(args: &ProbeArgs) -> Result<()> {
     std::thread::spawn(|| {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         // SAFETY: this only ends the process. Exit handlers could wait for the locks of a driver that hangs.
-        unsafe { libc::_exit(crate::FAILURE) }
+        unsafe { libc::_exit(crate::console::FAILURE) }
     });
     let answer = match args.question {
         Question::Driver { ref library } => encode(count_platforms(library)),
