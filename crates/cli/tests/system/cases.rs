@@ -72,22 +72,85 @@ pub fn case_names() -> Vec<String> {
     names
 }
 
-fn check_cases(half: usize) {
-    case_names()
-        .iter()
-        .skip(half)
-        .step_by(2)
-        .for_each(|name| check_case(&Bench::with(&format!("cases/{name}")), name, &[]));
+macro_rules! cases {
+    ($($name:ident)*) => {
+        $(#[test]
+        fn $name() {
+            let name = concat!(stringify!($name), ".c");
+            check_case(&Bench::with(&format!("cases/{name}")), name, &[]);
+        })*
+
+        #[test]
+        fn every_case_has_a_test() {
+            assert_eq!(case_names(), [$(concat!(stringify!($name), ".c")),*]);
+        }
+    };
 }
 
-#[test]
-fn one_half_of_the_cases_get_their_verdicts() {
-    check_cases(0);
-}
-
-#[test]
-fn the_other_half_of_the_cases_get_their_verdicts() {
-    check_cases(1);
+cases! {
+    access_depends_on_the_build
+    argument_released_before_launch
+    array_sum
+    blocking_write_other_queue
+    borrowed_pixels_outlive_call
+    certain_race_behind_a_guess
+    coarse_svm_store_without_map
+    command_buffer_edges
+    command_buffer_replayed
+    context_fetched_from_queue
+    default_device_queue_twice
+    device_address_argument
+    fetched_but_never_called
+    finish_behind_closed_gate
+    first_launch_compiles
+    first_of_many_tiles
+    halves_of_one_buffer
+    image_converted_in_place
+    image_copied_from_host_rows
+    indirect_lists_add_up
+    inner_event_never_released
+    killed_after_race
+    launch_fails_unnoticed
+    lent_memory
+    loads_opencl_itself
+    marker_is_no_barrier
+    mutable_launch
+    only_last_event_awaited
+    only_last_map_awaited
+    ordered_by_callback
+    ordered_by_semaphore
+    overlap_with_file_output
+    pinned_staging
+    plans_share_cached_kernel
+    polled_by_profiling_query
+    polled_then_used_elsewhere
+    polling_unflushed_marker
+    probes_for_optional_kernel
+    program_scope_variable
+    queues_finished_in_wrong_order
+    rounded_up_launch
+    second_view_maps_again
+    shared_input_without_const
+    side_by_side_tiles
+    source_as_people_save_it
+    store_through_read_map
+    svm_atomics_on_one_device
+    svm_freed_by_callback
+    svm_freed_while_queued
+    swapped_generations_read_only
+    system_svm_argument
+    thread_local_queue
+    threaded_frames
+    tiles_of_an_image
+    tracer_is_invisible
+    tracer_knows_unnamed_kernels
+    tracer_sees_calls_after_main
+    two_buffers_one_host_array
+    two_devices_one_buffer
+    upload_from_dead_stack_frame
+    usm_freed_or_read_too_early
+    warm_binary_cache
+    zero_times_fresh_output
 }
 
 #[test]
