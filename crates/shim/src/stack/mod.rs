@@ -41,6 +41,7 @@ struct Known {
     ids: FxHashMap<Vec<u64>, u32>,
     /// By the id of the native stack.
     script_ids: FxHashMap<(u32, Places), u32>,
+    script_ids_by_fingerprint: FxHashMap<(u32, u64), u32>,
     /// For each stack, from id 1: a hash that is the same wherever its modules are loaded.
     keys: Vec<u64>,
 }
@@ -71,9 +72,16 @@ pub fn capture(thread: &Thread) -> u32 {
 #[inline(never)]
 fn with_script(thread: &Thread, registers: &Registers, python: &Python, native: u32) -> Option<u32> {
     let peek = Peek::careful(&thread.stack);
+    let (known, fingerprint) = (&thread.process.stacks.known, (native, python.fingerprint(peek.clone())?));
+    if let Some(&stack) = lock(known).script_ids_by_fingerprint.get(&fingerprint) {
+        return Some(stack);
+    }
     let key = (native, python.places(peek.clone())?);
-    let known = lock(&thread.process.stacks.known).script_ids.get(&key).copied();
-    known.or_else(|| os::aside(&thread.stack, || add_script(thread, registers, &peek, python, key)))
+    let same_lines = lock(known).script_ids.get(&key).copied();
+    let stack =
+        same_lines.or_else(|| os::aside(&thread.stack, || add_script(thread, registers, &peek, python, key)))?;
+    lock(known).script_ids_by_fingerprint.insert(fingerprint, stack);
+    Some(stack)
 }
 
 #[cold]

@@ -8,12 +8,15 @@
 mod layout;
 mod lines;
 
+use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
+use std::hash::BuildHasher;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use clscope_trace::Frame;
+use rustc_hash::FxBuildHasher;
 
 use self::layout::*;
 use crate::memory::Peek;
@@ -33,6 +36,16 @@ pub struct Python {
     code_type: u64,
     /// A careful walk has shown that this build has the layout of its version.
     is_layout_proven: AtomicBool,
+}
+
+/// The instruction that a frame is at, with what its code object says about it.
+struct Instruction<'a> {
+    offset_bytes: u64,
+    line_table: Cow<'a, [u8]>,
+    first_line: i32,
+    /// The addresses of the file's and the function's names.
+    file: u64,
+    function: u64,
 }
 
 /// A line. No address can stand for it, since those of code that is freed are soon used again.
@@ -81,6 +94,23 @@ impl Python {
 
     /// Innermost first. `None` on a thread that is running no Python.
     pub fn places(&self, careful: Peek) -> Option<Places> {
+        let mut places = Places::new();
+        self.walk(careful, |peek, instruction| places.extend(self.place(peek, instruction)))?;
+        (!places.is_empty()).then_some(places).inspect(|_| self.is_layout_proven.store(true, Relaxed))
+    }
+
+    /// A hash of all that [`Self::places`] is made from. It is much cheaper, since it decodes no line table.
+    pub fn fingerprint(&self, careful: Peek) -> Option<u64> {
+        let mut hash = 0u64;
+        self.walk(careful, |peek, instruction| {
+            let Instruction { offset_bytes, first_line, function, .. } = *instruction;
+            let file = self.letters(peek, instruction.file).map(|(_, letters)| letters);
+            hash = FxBuildHasher.hash_one((hash, offset_bytes, first_line, function, &instruction.line_table, file));
+        })?;
+        Some(hash)
+    }
+
+    fn walk(&self, careful: Peek, mut visit: impl FnMut(&Peek, &Instruction<'_>)) -> Option<()> {
         // SAFETY: both only read a variable, and give null before the interpreter's start and after its end.
         let (state, running) = unsafe { ((self.own_state)(), (self.running_state)()) };
         let is_safe = (state == running || state == self.main_state) && self.is_layout_proven.load(Relaxed);
@@ -89,7 +119,6 @@ impl Python {
         let follow = |address: u64, offset: &u64| peek.word((address != 0).then(|| address.wrapping_add(*offset))?);
         let mut frame = self.layout.first_frame.iter().try_fold(state, follow)?;
 
-        let mut places = Places::new();
         for _ in 0..MAX_FRAMES {
             if frame == 0 {
                 break;
@@ -97,30 +126,39 @@ impl Python {
             let fields = peek.bytes(frame, self.layout.instruction as u64 + 8)?;
             // From 3.14 the low bits are a tag, and the interpreter's own frames have no code.
             let code = word(&fields, self.layout.code)? & !3;
-            if follow(code, &OBJECT_TYPE) == Some(self.code_type) {
-                places.extend(self.place(&peek, code, word(&fields, self.layout.instruction)?));
+            if follow(code, &OBJECT_TYPE) == Some(self.code_type)
+                && let Some(instruction) = self.instruction_of(&peek, code, word(&fields, self.layout.instruction)?)
+            {
+                visit(&peek, &instruction);
             }
             frame = word(&fields, self.layout.caller)?;
         }
-        (!places.is_empty()).then_some(places).inspect(|_| self.is_layout_proven.store(true, Relaxed))
+        Some(())
     }
 
-    /// `None` for a frame that has not begun, or has no line.
-    fn place(&self, peek: &Peek, code: u64, instruction: u64) -> Option<Place> {
+    /// `None` for a frame that has not begun.
+    fn instruction_of<'a>(&self, peek: &'a Peek, code: u64, position: u64) -> Option<Instruction<'a>> {
         let layout = self.layout;
         let offset_bytes = match layout.position {
-            Position::Index { unit_bytes } => u64::try_from(instruction as i32).ok()? * unit_bytes,
-            Position::Pointer { first } => instruction.checked_sub(code + first)?,
+            Position::Index { unit_bytes } => u64::try_from(position as i32).ok()? * unit_bytes,
+            Position::Pointer { first } => position.checked_sub(code + first)?,
         };
         let fields = peek.bytes(code, layout.line_table as u64 + 8)?;
         let table = word(&fields, layout.line_table).filter(|&table| table != 0)?;
-        let table = peek.bytes(table.checked_add(BYTES_DATA)?, peek.word(table + OBJECT_LENGTH)?)?;
-        let line = (layout.line_at)(&table, offset_bytes)? + i64::from(word(&fields, layout.first_line)? as i32);
-        Some(Place {
-            file: self.text(peek, word(&fields, layout.file)?)?,
-            line: line.try_into().ok()?,
+        Some(Instruction {
+            offset_bytes,
+            line_table: peek.bytes(table.checked_add(BYTES_DATA)?, peek.word(table + OBJECT_LENGTH)?)?,
+            first_line: word(&fields, layout.first_line)? as i32,
+            file: word(&fields, layout.file)?,
             function: word(&fields, layout.file + 8)?,
         })
+    }
+
+    /// `None` for an instruction that has no line.
+    fn place(&self, peek: &Peek, instruction: &Instruction<'_>) -> Option<Place> {
+        let &Instruction { offset_bytes, ref line_table, first_line, file, function } = instruction;
+        let line = (self.layout.line_at)(line_table, offset_bytes)? + i64::from(first_line);
+        Some(Place { file: self.text(peek, file)?, line: line.try_into().ok()?, function })
     }
 
     pub fn describe(&self, careful: &Peek, place: &Place) -> Frame {
@@ -133,12 +171,16 @@ impl Python {
     }
 
     fn text(&self, peek: &Peek, string: u64) -> Option<Text> {
+        self.letters(peek, string).map(|(letter_bytes, data)| Text { letter_bytes, data: data.into_owned() })
+    }
+
+    /// The size of each letter of a string, and their bytes.
+    fn letters<'a>(&self, peek: &'a Peek, string: u64) -> Option<(usize, Cow<'a, [u8]>)> {
         let header = peek.bytes(string, STRING_STATE as u64 + 8)?;
         let (length, state) = (word(&header, OBJECT_LENGTH as usize)?, word(&header, STRING_STATE)?);
         let width = Some(state >> 2 & 7).filter(|width| [1, 2, 4].contains(width) && state & STRING_IS_COMPACT != 0)?;
         let start = self.layout.string_data[usize::from(state & STRING_IS_ASCII == 0)];
-        let data = peek.bytes(string + start, length.checked_mul(width)?)?.into_owned();
-        Some(Text { letter_bytes: width as usize, data })
+        Some((width as usize, peek.bytes(string + start, length.checked_mul(width)?)?))
     }
 }
 
