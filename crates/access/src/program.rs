@@ -1,5 +1,6 @@
 //! A built program, whose code is read when its first kernel is asked for.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
@@ -24,9 +25,15 @@ const MAX_PATH_BYTES: usize = 4096;
 pub struct Program {
     code: Vec<Code>,
     /// One for each text that the compiler may have seen.
-    libraries: Mutex<Option<Result<Vec<Library>, String>>>,
+    libraries: Mutex<Option<Result<Vec<Linked>, String>>>,
     prepared: Mutex<Option<(String, Kernel)>>,
     link_steps: AtomicUsize,
+}
+
+struct Linked {
+    library: Library,
+    /// By unit and file: where each line lies. A program may have thousands of kernels, so a file is split only once.
+    lines: FxHashMap<(usize, u32), Vec<Range<usize>>>,
 }
 
 impl Program {
@@ -88,7 +95,7 @@ fn check_steps(steps: usize) -> Result<(), String> {
     if steps > MAX_LINK_STEPS { Err(limits::over("reading it takes", MAX_LINK_STEPS, "steps")) } else { Ok(()) }
 }
 
-fn link(code: &[Code], steps: &mut usize) -> Result<Vec<Library>, String> {
+fn link(code: &[Code], steps: &mut usize) -> Result<Vec<Linked>, String> {
     let units = code.iter().map(|code| readings(code, steps)).collect::<Result<Vec<_>, _>>()?;
     let count = units.iter().fold(1, |count: usize, readings| count.saturating_mul(readings.len()));
     if count > MAX_READINGS {
@@ -104,15 +111,15 @@ fn link(code: &[Code], steps: &mut usize) -> Result<Vec<Library>, String> {
             combination /= readings.len();
             reading()
         });
-        Ok(Library::new(units.collect::<Result<_, String>>()?))
+        Ok(Linked { library: Library::new(units.collect::<Result<_, String>>()?), lines: FxHashMap::default() })
     };
     (0..count).map(library).collect()
 }
 
 /// A reading that lacks the kernel is not the one that the compiler saw, since the kernel was made.
-fn analyse(kernel: &mut Kernel, libraries: &mut [Library], name: &str) -> Result<(), String> {
+fn analyse(kernel: &mut Kernel, libraries: &mut [Linked], name: &str) -> Result<(), String> {
     let mut summaries = Vec::new();
-    for library in libraries {
+    for Linked { library, lines } in libraries {
         kernel.steps += library.units.len();
         let mut declared =
             library.units.iter().enumerate().filter_map(|(index, unit)| Some((index, unit.parameters(name)?)));
@@ -124,34 +131,38 @@ fn analyse(kernel: &mut Kernel, libraries: &mut [Library], name: &str) -> Result
         kernel.parameters = parameters;
         let summary = library.summarize(unit, name, &mut kernel.variables);
         kernel.steps += INSTRUCTION_STEPS * std::mem::take(&mut library.steps);
-        summaries.push((summary, &library.units));
+        summaries.push((summary, &library.units, lines));
     }
-    if let Some(cause) = summaries.iter().find_map(|(summary, _)| summary.as_ref().err()) {
+    if let Some(cause) = summaries.iter().find_map(|(summary, ..)| summary.as_ref().err()) {
         return Err(cause.clone());
     }
     if summaries.is_empty() {
         return Err("its definition is not understood".to_owned());
     }
-    for (summary, units) in summaries {
-        let mut split = FxHashMap::default();
+    for (summary, units, split) in summaries {
+        let mut split_bytes = 0;
         kernel.add_reading(summary?, |site| {
             let Some(File { name, text }) = units[site.unit].files().get(site.location.file as usize) else {
                 return Line::default();
             };
-            let lines = split.entry((site.unit, site.location.file)).or_insert_with(|| lines(text));
-            let text = lines.get((site.location.line as usize).wrapping_sub(1)).copied().unwrap_or_default();
+            let lines = split.entry((site.unit, site.location.file)).or_insert_with(|| {
+                split_bytes += text.len();
+                lines(text)
+            });
+            let text = &text[lines.get((site.location.line as usize).wrapping_sub(1)).cloned().unwrap_or_default()];
             let text = String::from_utf8_lossy(&text[..text.len().min(MAX_LINE_BYTES)]).into_owned();
             let file = name[..name.floor_char_boundary(MAX_PATH_BYTES)].to_owned();
             Line { file, number: site.location.line, text }
         });
-        kernel.steps +=
-            split.keys().map(|&(unit, file)| units[unit].files()[file as usize].text.len() / 4).sum::<usize>();
+        kernel.steps += split_bytes / 4;
     }
     Ok(())
 }
 
 /// A compiler ends a line at LF, at CR LF, and at a lone CR.
-fn lines(text: &[u8]) -> Vec<&[u8]> {
+fn lines(text: &[u8]) -> Vec<Range<usize>> {
     let lines = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text).split(|&byte| byte == b'\n');
-    lines.flat_map(|line| line.strip_suffix(b"\r").unwrap_or(line).split(|&byte| byte == b'\r')).collect()
+    let lines = lines.flat_map(|line| line.strip_suffix(b"\r").unwrap_or(line).split(|&byte| byte == b'\r'));
+    let start = |line: &[u8]| line.as_ptr().addr() - text.as_ptr().addr();
+    lines.map(|line| start(line)..start(line) + line.len()).collect()
 }
