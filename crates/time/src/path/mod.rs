@@ -2,12 +2,14 @@
 //!
 //! It is walked backwards. At each point it goes to whichever cause came last, so its segments tile the range.
 
+mod threads;
 mod totals;
 
 use clscope_model::*;
 use clscope_timeline::{CallRow, Lanes, Measure, Reason, Span, Timeline};
 use clscope_trace::Api;
 
+use self::threads::Threads;
 pub use self::totals::{PathTotals, SiteShare};
 use crate::estimate::MIN_HANDOVER_NS;
 use crate::steps::NOTABLE_CALL_NS;
@@ -55,12 +57,14 @@ pub struct Walk {
     start: Time,
     time: Time,
     place: Option<Place>,
+    threads: Threads,
 }
 
 impl Walk {
     /// It starts at the command that is running when the range ends, or else at the thread that made the last call.
     pub fn new(model: &Model, timeline: &Timeline, range: Span) -> Self {
-        let view = View { model, timeline };
+        let threads = Threads::new(timeline);
+        let view = View { model, timeline, threads: &threads };
         let latest = timeline.tracks.devices.iter().filter_map(|(_, lanes)| view.last_started(lanes, range.end));
         let running = latest.max_by_key(|&id| view.end_of(id)).filter(|&id| view.end_of(id) >= range.end);
         let below = timeline.calls.count_before(range.end);
@@ -74,7 +78,7 @@ impl Walk {
             next: None,
         }));
         // A path through the few commands that were timed would mislead.
-        Self { start: range.start, time: range.end, place: place.filter(|_| !model.is_sampled()) }
+        Self { start: range.start, time: range.end, place: place.filter(|_| !model.is_sampled()), threads }
     }
 
     /// How far back it has come.
@@ -84,8 +88,9 @@ impl Walk {
 
     /// The next segment, going back in time.
     pub fn step(&mut self, model: &Model, timeline: &Timeline) -> Option<Segment> {
-        let view = View { model, timeline };
         while self.time > self.start {
+            self.threads.go_back_to(timeline, self.time);
+            let view = View { model, timeline, threads: &self.threads };
             let (part, since, place) = match self.place? {
                 Place::Host { thread, below, woke, next } => {
                     let (since, place) = view.before_own_code(thread, below, woke.min(self.time), next);
@@ -116,6 +121,7 @@ impl Walk {
 struct View<'a> {
     model: &'a Model,
     timeline: &'a Timeline,
+    threads: &'a Threads,
 }
 
 impl View<'_> {
@@ -188,7 +194,7 @@ impl View<'_> {
             return None;
         }
         let process = self.model.threads[thread].process;
-        let others = self.model.threads.iter().filter(|&(id, other)| id != thread && other.process == process);
+        let others = self.threads.around(time, move |&id| id != thread && self.model.threads[id].process == process);
         let stays_silent = |call: &CallRow, since: Time| {
             let until = time.saturating_add(since.saturating_mul(10));
             silent_since.is_none() || self.last_call(call.thread, until).is_some_and(|last| last.id == call.id)
@@ -197,7 +203,7 @@ impl View<'_> {
             call.returned.is_some_and(|end| end < time && time - end < silence / 10 && stays_silent(call, time - end))
         };
         let call =
-            others.filter_map(|(id, _)| self.last_call(id, time)).filter(is_cause).max_by_key(|call| call.returned)?;
+            others.filter_map(|id| self.last_call(id, time)).filter(is_cause).max_by_key(|call| call.returned)?;
         Some((call.returned?, Some(Place::Call(call.id))))
     }
 
