@@ -81,7 +81,7 @@ impl Observer for Checker {
 impl Checker {
     /// It still gives the findings that `suppressions` hide, and also those that would otherwise stand behind them.
     pub fn new(suppressions: &Suppressions) -> Self {
-        Self { history: History::new(suppressions.clone()), ..Self::default() }
+        Self { analyst: Analyst::for_advice(), history: History::new(suppressions.clone()), ..Self::default() }
     }
 
     /// No more of the trace will come.
@@ -208,6 +208,7 @@ impl Checker {
                     self.order.learn_point(&point);
                 }
             }
+            Action::Release { object: Object::Queue(queue), last: true } => self.order.release_queue(queue),
             Action::Skipped(ref objects) => self.skip(model, call, objects),
             _ => {}
         }

@@ -21,6 +21,7 @@ mod sample;
 mod sites;
 mod skipped;
 mod summary;
+mod swept_map;
 pub mod text;
 mod window;
 
@@ -42,6 +43,7 @@ pub use sample::Sample;
 pub use sites::{Site, Sites};
 pub use skipped::Skipped;
 pub use summary::{KernelTotals, Summary};
+pub use swept_map::SweptMap;
 pub use window::Window;
 
 /// Nanoseconds since the trace began, on the host's clock.

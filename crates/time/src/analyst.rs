@@ -2,7 +2,7 @@
 
 use clscope_model::*;
 
-use crate::estimate::Simulation;
+use crate::estimate::{Simulation, Times};
 use crate::graph::{Graph, Reach};
 use crate::ledger::Ledger;
 use crate::needs::{Need, Needs};
@@ -19,6 +19,8 @@ pub struct Analyst {
     needs: Needs,
     stalls: Stalls,
     simulation: Simulation,
+    /// Only the stalls are wanted, so the simulation that gives the estimates is not run.
+    is_for_advice: bool,
     ledgers: Table<DeviceId, Ledger>,
     hosts: Table<ProcessId, HostState>,
     first_enqueue: Option<Time>,
@@ -74,6 +76,11 @@ impl Analyst {
     /// One that also gives [`Analyst::take_pieces`].
     pub fn with_pieces() -> Self {
         Self { keeps_pieces: true, ..Self::default() }
+    }
+
+    /// One that gives no estimates, which makes it faster.
+    pub fn for_advice() -> Self {
+        Self { is_for_advice: true, ..Self::default() }
     }
 
     /// No more of the trace will come.
@@ -226,7 +233,11 @@ impl Analyst {
         let ledger = &mut self.ledgers[life.device];
         ledger.add(&life, enqueue.ended_by.is_none() && !is_finished);
         self.stalls.enqueued(&life, enqueue.flush, ledger);
-        let simulated = self.simulation.enqueue(model, &life, conflicts.simulated);
+        let simulated = if self.is_for_advice {
+            Times::default()
+        } else {
+            self.simulation.enqueue(model, &life, conflicts.simulated)
+        };
         self.needs.add(model, &life, simulated);
         self.graph.add(model, life, simulated);
     }

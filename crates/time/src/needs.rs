@@ -28,7 +28,7 @@ pub enum Need {
 #[derive(Default)]
 pub struct Needs {
     queues: Table<QueueId, Queue>,
-    uses: Table<MemId, SmallVec<[Use; 2]>>,
+    uses: SweptMap<MemId, SmallVec<[Use; 2]>>,
 }
 
 #[derive(Default)]
@@ -80,11 +80,11 @@ fn need_of(model: &Model, command: &Command) -> Need {
 }
 
 impl Needs {
-    pub fn conflicts(&mut self, model: &Model, life: &Life<'_>) -> Conflicts {
+    pub fn conflicts(&self, model: &Model, life: &Life<'_>) -> Conflicts {
         let mut conflicts = Conflicts::default();
         for (mem, access) in objects(model, life.command) {
             let extent = mem.extent().span();
-            for earlier in self.uses.entry(mem.root).iter() {
+            for earlier in self.uses.get(&mem.root).into_iter().flatten() {
                 if (earlier.writes || access.mode.writes())
                     && (earlier.extent.start < extent.end && extent.start < earlier.extent.end)
                     && earlier.command.0 >= self.queues[earlier.queue].known_below
@@ -104,7 +104,9 @@ impl Needs {
         let Command { id, queue, .. } = **life.command;
         self.queues.entry(queue).lend(id, need_of(model, life.command));
         for (mem, access) in objects(model, life.command) {
-            let (uses, writes, mut extent) = (self.uses.entry(mem.root), access.mode.writes(), mem.extent().span());
+            let can_conflict = |old: &Use| old.command.0 >= self.queues[old.queue].known_below;
+            let uses = self.uses.entry(mem.root, |uses| uses.iter().any(can_conflict));
+            let (writes, mut extent) = (access.mode.writes(), mem.extent().span());
             if let Some(index) = uses.iter().position(|old| (old.queue, old.writes) == (queue, writes)) {
                 let old = uses.remove(index);
                 if old.command.0 >= self.queues[queue].known_below {

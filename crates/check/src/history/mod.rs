@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use clscope_model::{
     Access, Assurance, Command, DeviceId, FunctionId, MemId, MemKind, Mode, Model, Operation, ProcessId, StackId,
-    Target,
+    SweptMap, Target,
 };
 use clscope_trace::Api;
 use rustc_hash::FxHashMap;
@@ -35,7 +35,7 @@ const LEVEL_STEPS: usize = 12;
 #[derive(Default)]
 pub struct History {
     /// By the root of an object, or by the process whose host memory it is.
-    storages: FxHashMap<(ProcessId, Option<MemId>), Vec<Group>>,
+    storages: SweptMap<(ProcessId, Option<MemId>), Vec<Group>>,
     count: u64,
     suppressions: Suppressions,
     /// Whether a suppression names the commands of each source.
@@ -167,8 +167,16 @@ impl History {
             && *suppressed.entry(Source::of(command)).or_insert_with(|| suppressions.names(model, command))
     }
 
-    fn groups(&mut self, model: &Model, process: ProcessId, target: Target) -> &mut Vec<Group> {
-        self.storages.entry((process, target.mem().map(|mem| model.mems[mem].root))).or_default()
+    fn groups(&mut self, model: &Model, chains: &Chains, process: ProcessId, target: Target) -> &mut Vec<Group> {
+        // An object that is never used again would otherwise keep its last commands for good.
+        self.storages.entry((process, target.mem().map(|mem| model.mems[mem].root)), |groups| {
+            model.analyse(groups.len());
+            groups.retain_mut(|group| {
+                group.tree.retire(chains);
+                !group.tree.is_empty()
+            });
+            !groups.is_empty()
+        })
     }
 
     /// Finds the hazards of a command's access, and then remembers the access.
@@ -208,7 +216,7 @@ impl History {
             Kind { source: Source::of(command), mode, assurance, is_atomic, has_line: line.is_some(), device, role };
         let is_for_own_source = self.may_be_suppressed(model, command);
         self.count += 1;
-        let (number, groups) = (self.count, self.groups(model, queue.process, access.target));
+        let (number, groups) = (self.count, self.groups(model, chains, queue.process, access.target));
 
         let hazards = find_hazards(model, chains, groups, Some(placed), &query, role);
         if !model.is_analysing() || access.region.is_empty() {
@@ -244,13 +252,13 @@ impl History {
     ) -> Vec<Hazard> {
         let (span, extent) = (access.region.span(), access.region.span());
         let query = Query { access, command: None, span, extent, device: None, is_probe: true };
-        find_hazards(model, chains, self.groups(model, process, access.target), placed, &query, Role::Probe)
+        find_hazards(model, chains, self.groups(model, chains, process, access.target), placed, &query, Role::Probe)
     }
 
     /// The places of the remembered commands that used `mem` itself.
     pub fn users(&mut self, model: &Model, chains: &Chains, mem: MemId) -> Vec<Point> {
         let mut users = Users { model, mem, points: Vec::new() };
-        for group in self.groups(model, model.mems[mem].process, Target::Mem(mem)) {
+        for group in self.groups(model, chains, model.mems[mem].process, Target::Mem(mem)) {
             group.tree.search(chains, None, &mut users);
         }
         users.points

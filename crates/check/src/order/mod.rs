@@ -275,6 +275,14 @@ impl Order {
         self.queues.entry(queue).ends.drain(..).for_each(|end| self.chains.learn(&end, Witness::Wait));
     }
 
+    /// The program has released a queue. If the host has waited for its last command, that no longer needs to be kept.
+    pub fn release_queue(&mut self, queue: QueueId) {
+        let Queue { gate, ends, .. } = self.queues.entry(queue);
+        let is_done = |node: &mut Rc<Node>| node.point().is_some_and(|point| self.chains.is_waited(point));
+        gate.take_if(is_done);
+        ends.shrink_to_fit();
+    }
+
     /// The host may have waited for anything.
     pub fn finish_all(&mut self, model: &Model) {
         model.spend(self.queues.len());

@@ -19,7 +19,9 @@ use crate::words;
 #[derive(Default)]
 pub struct UninitializedRead {
     /// By root: the bytes that an enqueued command may write, with the command if there was only one.
-    written: Table<MemId, RangeMap<u64, Option<CommandId>>>,
+    written: FxHashMap<MemId, RangeMap<u64, Option<CommandId>>>,
+    /// The roots that have been written from end to end. Most soon are, and then need no entry in `written`.
+    is_filled: Table<MemId, bool>,
     /// The latest migration that discarded some of each root.
     discards: FxHashMap<MemId, Arc<Command>>,
     /// The first such read of each object by each kernel or from each site.
@@ -40,11 +42,13 @@ impl UninitializedRead {
         let (root, extent) = (&model.mems[mem.root], mem.extent().span());
         // The host can write SVM with no call, and a kernel can reach it through a pointer stored in other memory.
         let is_written_unseen = root.flags & CL_MEM_USE_HOST_PTR != 0 || root.external || root.kind == MemKind::Svm;
-        if is_written_unseen || extent.is_empty() {
+        if is_written_unseen || extent.is_empty() || *self.is_filled.entry(mem.root) {
             return;
         }
-        let is_written =
-            self.written.entry(mem.root).overlapping(&extent).any(|(_, writer)| *writer != Some(command.id));
+        let is_written = self
+            .written
+            .get(&mem.root)
+            .is_some_and(|written| written.overlapping(&extent).any(|(_, writer)| *writer != Some(command.id)));
         let began_filled = root.flags & CL_MEM_COPY_HOST_PTR != 0
             || root.life.created.is_some_and(|call| model.is_before_window(call.id));
         let covers = |migration: &&Arc<Command>| {
@@ -71,7 +75,15 @@ impl UninitializedRead {
     }
 
     fn note_write(&mut self, model: &Model, command: &Arc<Command>, id: MemId, span: Range<u64>) {
-        let (mem, written) = (&model.mems[id], self.written.entry(model.mems[id].root));
+        let (mem, is_migration) = (&model.mems[id], matches!(command.operation, Operation::Migrate));
+        let is_filled = self.is_filled.entry(mem.root);
+        if *is_filled && !is_migration {
+            return;
+        }
+        let (written, whole) = (self.written.entry(mem.root).or_default(), model.mems[mem.root].extent().span());
+        if std::mem::take(is_filled) {
+            written.insert(whole, None);
+        }
         // An image's rows may lie elsewhere in its buffer than the driver says.
         let span = if matches!(mem.kind, MemKind::Image { .. }) { mem.extent().span() } else { span };
         let is_settled = |(bytes, writer): (&Range<u64>, &Option<_>)| writer.is_none() && bytes.end >= span.end;
@@ -79,7 +91,7 @@ impl UninitializedRead {
             return;
         }
         // A migration writes only by discarding the contents.
-        if matches!(command.operation, Operation::Migrate) {
+        if is_migration {
             self.discards.insert(mem.root, command.clone());
             return written.remove(span);
         }
@@ -92,6 +104,24 @@ impl UninitializedRead {
         // The commands of a buffer share an id, and one may write what the next reads.
         written.insert(span, command.parts().is_none().then_some(command.id));
         by_others.into_iter().for_each(|bytes| written.insert(bytes, None));
+    }
+
+    /// Notes the roots that `command` has left filled. Until its own reads have been judged, its writes must stay apart.
+    fn note_filled(&mut self, model: &Model, command: &Command) {
+        for root in command.accesses.iter().filter_map(|access| Some(model.mems[access.target.mem()?].root)) {
+            let whole = model.mems[root].extent().span();
+            let fills = |(bytes, writer): (&Range<u64>, &Option<CommandId>)| {
+                bytes.end >= whole.end && writer.is_none_or(|writer| writer == command.id)
+            };
+            let is_filled = self.is_filled.entry(root);
+            if !*is_filled
+                && !whole.is_empty()
+                && self.written.get(&root).and_then(|written| written.get_key_value(&whole.start)).is_some_and(fills)
+            {
+                *is_filled = true;
+                self.written.remove(&root);
+            }
+        }
     }
 }
 
@@ -142,6 +172,7 @@ impl Detector for UninitializedRead {
                 );
             }
         }
+        self.note_filled(model, command);
     }
 
     fn conclude(&self, context: &mut Context<'_>, _: bool) {
