@@ -137,3 +137,15 @@ fn when_the_spool_cannot_grow_the_program_goes_on_and_the_trace_says_so() {
     assert!(ran.stdout == "fills 20010\n" && ran.stderr.contains("recording stopped early in app"), "{}", ran.stderr);
     assert!(bench.stats()["complete"] == false && bench.findings().is_empty());
 }
+
+#[test]
+fn a_process_that_has_ended_gives_its_spool_back() {
+    let bench = Bench::with("lives.c");
+    let recorder = start(bench.record("sh -c").arg("for i in 1 2 3 4 5; do ./app > log; done; echo ready; cat"));
+    let spool = bench.path(&bench.files().into_iter().find(|name| name.contains(".spool-")).unwrap());
+    let extension =
+        |entry: std::io::Result<std::fs::DirEntry>| entry.unwrap().path().extension().map(ToOwned::to_owned);
+    wait_until(|| spool.read_dir().unwrap().filter_map(extension).all(|extension| extension != "spool"));
+    finish(recorder).ok();
+    assert_whole(&bench, 5, 50);
+}

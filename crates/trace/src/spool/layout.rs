@@ -1,6 +1,7 @@
 //! The bytes of a spool file, as both processes see them.
 #![allow(unsafe_code)]
 
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
@@ -29,6 +30,8 @@ pub struct FileHeader {
     pub chunks: AtomicU32,
     /// Why recording stopped: a code from `stop`, or 0 while it goes on.
     pub stopped: AtomicU32,
+    /// Not 0 if the writer has seen that its lock holds, so that a file with no lock has no writer.
+    pub has_lock: AtomicU32,
 }
 
 #[repr(C)]
@@ -44,7 +47,7 @@ pub const FREE: u32 = 0;
 pub const OPEN: u32 = 1;
 pub const SEALED: u32 = 2;
 
-const _: () = assert!(size_of::<FileHeader>() == 24 && size_of::<ChunkHeader>() == 16);
+const _: () = assert!(size_of::<FileHeader>() == 32 && size_of::<ChunkHeader>() == 16);
 
 pub fn spill_path(spool_file: &Path, number: u64) -> PathBuf {
     spool_file.with_extension(format!("{number}.spill"))
@@ -120,5 +123,14 @@ impl OpenChunk {
 
     pub fn seal(self) {
         self.chunk.header().state.store(SEALED, Ordering::Release);
+    }
+}
+
+/// Whether a writer holds the lock of a spool file. `None` if that cannot be told.
+pub fn is_locked(path: &Path) -> Option<bool> {
+    match File::open(path).ok()?.try_lock_shared() {
+        Ok(()) => Some(false),
+        Err(TryLockError::WouldBlock) => Some(true),
+        Err(TryLockError::Error(_)) => None,
     }
 }

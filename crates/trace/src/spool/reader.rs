@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::ffi::OsString;
-use std::fs::{self, File, OpenOptions, TryLockError};
+use std::fs::{self, OpenOptions};
 use std::io;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -150,6 +150,28 @@ impl Reader {
                 }
             }
         }
+        self.remove_finished_files();
+    }
+
+    /// A script can start thousands of short processes, and each has reserved room on the disk.
+    fn remove_finished_files(&mut self) {
+        let is_finished = |name: &OsString, mapping: &mut Mapping| {
+            let (header, offsets) = (mapping.header(), &self.position.files[name].offsets);
+            let is_read = |(sequence, chunk): (u64, Chunk<'_>)| {
+                offsets.get(&sequence).copied().unwrap_or(0) == chunk.frames().len()
+            };
+            // The lock is looked at first, since a writer can add records for as long as it holds that.
+            header.has_lock.load(Ordering::Relaxed) != 0
+                && is_locked(&self.folder.join(name)) == Some(false)
+                && header.stopped.load(Ordering::Acquire) == 0
+                && !mapping.is_outgrown()
+                && mapping.chunks_in_use().all(is_read)
+        };
+        for (name, mapping) in self.files.extract_if(.., is_finished) {
+            // Windows does not remove a file that is mapped. One that stays is mapped again by the next read.
+            drop(mapping);
+            let _ = fs::remove_file(self.folder.join(name));
+        }
     }
 
     /// The processes whose recording stopped early or never began.
@@ -165,11 +187,8 @@ impl Reader {
 
     /// The processes that are still running.
     pub fn running(&self) -> impl Iterator<Item = u32> {
-        let is_locked = |name: &&OsString| {
-            let file = File::open(self.folder.join(name));
-            file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
-        };
-        self.files.keys().filter(is_locked).map(|name| self.position.files[name].process)
+        let is_running = |name: &&OsString| is_locked(&self.folder.join(name)) == Some(true);
+        self.files.keys().filter(is_running).map(|name| self.position.files[name].process)
     }
 
     fn refresh(&mut self) -> io::Result<()> {

@@ -59,6 +59,7 @@ impl Spool {
         let locked = grow(path, &file, &mut all)?;
         os::keep_lock(file);
         let header = all[0].file_header();
+        header.has_lock.store((is_locked(path) == Some(true)).into(), Ordering::Relaxed);
         header.magic.store(MAGIC, Ordering::Release);
         let chunks = Mutex::new(Chunks { all, never_used_from: 1, search_from: 1, reused: 0, claims: 0 });
         Ok(Self { path: path.to_owned(), locked, header, chunks, spills: AtomicU64::new(0) })
