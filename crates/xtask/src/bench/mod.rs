@@ -3,6 +3,7 @@
 mod rig;
 
 use std::path::PathBuf;
+use std::process::Stdio;
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
@@ -12,8 +13,14 @@ use crate::{cargo, packages, run, target_folder};
 
 const ROUNDS: usize = 5;
 type Part = fn(&Rig) -> Result<()>;
-const PARTS: [(&str, Part); 5] =
-    [("null", own_cost), ("device", on_device), ("start", start_up), ("memory", memory), ("check", check)];
+const PARTS: [(&str, Part); 6] = [
+    ("null", own_cost),
+    ("device", on_device),
+    ("start", start_up),
+    ("memory", memory),
+    ("check", check),
+    ("growth", growth),
+];
 
 /// With `--clscope`, nothing is built but the C programs, so that this binary can be taken to a machine with no Rust.
 pub fn measure(args: &[String]) -> Result<()> {
@@ -123,5 +130,29 @@ fn check(rig: &Rig) -> Result<()> {
         "\n{COUNT} commands of `graph` take {bare:.2} s bare on {device}, and {check:.2} s to check ({:.2}).",
         check / bare
     );
+    Ok(())
+}
+
+fn growth(rig: &Rig) -> Result<()> {
+    println!(
+        "\nTen times the work of `shapes.c` on the null driver: the time as a ratio, and the bytes for each item."
+    );
+    println!("shape         items   check's time    bytes   stats' time    bytes");
+    let shapes = ["buffers", "queues", "unwaited", "tiles"].map(|shape| (shape, 30_000));
+    for (shape, count) in shapes.into_iter().chain([("threads", 2_000), ("kernels", 1_000)]) {
+        let measure = |count: u32| -> Result<Vec<(f64, f64)>> {
+            rig.run(Driver::Null, Way::Clscope(&[]), &["./shapes", shape, &count.to_string()])?;
+            let cost = |name| {
+                let times = (0..ROUNDS).map(|_| seconds(|| run(rig.reading(name).stderr(Stdio::null()))));
+                Ok((median(times.collect::<Result<_>>()?), rig.peaks(&mut rig.reading(name))?[0].all))
+            };
+            ["check", "stats"].into_iter().map(cost).collect()
+        };
+        print!("{shape:9} {:9}", 10 * count);
+        for (small, large) in measure(count)?.into_iter().zip(measure(10 * count)?) {
+            print!(" {:14.1} {:8.0}", large.0 / small.0, (large.1 - small.1) * 1024.0 * 1024.0 / f64::from(9 * count));
+        }
+        println!();
+    }
     Ok(())
 }

@@ -13,7 +13,8 @@ use crate::run;
 
 const TRACE: &str = "storm.clscope";
 const PEER: &str = "cliloader";
-const SOURCES: [(&str, &str); 3] = [
+const SOURCES: [(&str, &str); 4] = [
+    ("-pthread -o shapes -lOpenCL", include_str!("../../../cli/tests/programs/shapes.c")),
     ("-pthread -o storm -lOpenCL", include_str!("../../../cli/tests/programs/storm.c")),
     ("-shared -fPIC -o null.so", include_str!("../../../cli/tests/programs/null_driver.c")),
     ("-shared -fPIC -o floor.so", include_str!("../../../cli/tests/programs/floor.c")),
@@ -75,6 +76,7 @@ impl Rig {
     pub fn new(clscope: PathBuf) -> Result<Self> {
         // The temporary folder may be in memory, where a spool costs less than it does beside a real trace.
         let folder = tempfile::Builder::new().prefix("bench-").tempdir_in(clscope.parent().context("a folder")?)?;
+        fs::write(folder.path().join("case.h"), include_str!("../../../cli/tests/programs/case.h"))?;
         for (flags, source) in SOURCES {
             fs::write(folder.path().join("source.c"), source)?;
             run(Command::new("cc").args(["-O2", "-g", "-w", "source.c"]).args(flags.split(' ')).current_dir(&folder))?;
