@@ -46,8 +46,8 @@ impl Holds {
         !self.unset.is_empty() || !self.waits.is_empty()
     }
 
-    pub fn suspect(&mut self, command: u64, suspect: MaybeBlocked) {
-        self.maybe_blocked.insert(command, suspect);
+    pub fn add(&mut self, id: u64, command: MaybeBlocked) {
+        self.maybe_blocked.insert(id, command);
     }
 
     /// Gives the command on the other side of the semaphore, if that has been enqueued.
@@ -66,12 +66,12 @@ impl Holds {
         Some(other)
     }
 
-    /// Lets go of the maybe_blocked that are free. An enqueue in flight may not have shown its wait list, and counts as held.
+    /// Forgets the commands that are free. An enqueue in flight may not have shown its wait list, and counts as held.
     pub fn sift(&mut self, in_flight: &[MaybeBlocked]) {
         let mut held: FxHashSet<u64> = self.unset.iter().chain(self.waits.values().flatten()).copied().collect();
-        let mut commands: Vec<_> = self.maybe_blocked.iter().map(|(&id, suspect)| (Some(id), suspect)).collect();
-        commands.extend(in_flight.iter().map(|suspect| (None, suspect)));
-        commands.sort_unstable_by_key(|(_, suspect)| suspect.entered);
+        let mut commands: Vec<_> = self.maybe_blocked.iter().map(|(&id, command)| (Some(id), command)).collect();
+        commands.extend(in_flight.iter().map(|command| (None, command)));
+        commands.sort_unstable_by_key(|(_, command)| command.entered);
         // A signal can be enqueued after its wait, so one pass may not be enough.
         let mut count = 0;
         while std::mem::replace(&mut count, held.len()) < held.len() {
@@ -96,7 +96,7 @@ impl Holds {
 
     /// The held commands with what they wait for, and the signals that are still to be consumed.
     pub fn needs(&self) -> impl Iterator<Item = u64> {
-        let held = self.maybe_blocked.iter().flat_map(|(id, suspect)| suspect.after.iter().chain([id]));
+        let held = self.maybe_blocked.iter().flat_map(|(id, command)| command.after.iter().chain([id]));
         held.chain(self.signals.values().flatten()).copied()
     }
 }

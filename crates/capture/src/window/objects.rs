@@ -234,7 +234,7 @@ impl Objects {
         let is_semaphore = matches!(call.api, clEnqueueWaitSemaphoresKHR | clEnqueueSignalSemaphoresKHR);
         let may_be_held = self.holds.is_any() || is_semaphore;
         if may_be_held {
-            self.holds.suspect(id, self.suspect(call, args));
+            self.holds.add(id, self.maybe_blocked(call, args));
         }
         let in_svm = |index| (self.allocation_at(args.int(index)).unwrap_or(0), args.int(index));
         let (opens, closes) = match call.api {
@@ -274,7 +274,7 @@ impl Objects {
         self.creation(id).is_some_and(|args| args.values[1].ints().step_by(2).all(|name| plain.contains(&name)))
     }
 
-    fn suspect(&self, call: &Call, args: &Args<'_>) -> MaybeBlocked {
+    fn maybe_blocked(&self, call: &Call, args: &Args<'_>) -> MaybeBlocked {
         let queue = match (call.api, args.id(1)) {
             (Api::clEnqueueCommandBufferKHR, 0) => {
                 self.creation(args.id(2)).and_then(|buffer| ids_in(buffer.named("queues")).next()).unwrap_or(0)
@@ -296,7 +296,7 @@ impl Objects {
             let args = call.args();
             call.name_needs(&mut needs);
             needs.extend(args.events());
-            enqueues.extend((call.api.role() == Role::Enqueue).then(|| self.suspect(call, &args)));
+            enqueues.extend((call.api.role() == Role::Enqueue).then(|| self.maybe_blocked(call, &args)));
         }
         let Self { all, holds, open_maps, binaries, .. } = self;
         holds.sift(&enqueues);
