@@ -2,7 +2,7 @@
 
 use clscope_model::*;
 
-use crate::estimate::{Simulation, Times};
+use crate::estimate::Simulation;
 use crate::graph::{Graph, Reach};
 use crate::ledger::Ledger;
 use crate::needs::{Need, Needs};
@@ -19,8 +19,6 @@ pub struct Analyst {
     needs: Needs,
     stalls: Stalls,
     simulation: Simulation,
-    /// Only the stalls are wanted, so the simulation that gives the estimates is not run.
-    is_for_advice: bool,
     ledgers: Table<DeviceId, Ledger>,
     hosts: Table<ProcessId, HostState>,
     first_enqueue: Option<Time>,
@@ -80,7 +78,7 @@ impl Analyst {
 
     /// One that gives no estimates, which makes it faster.
     pub fn for_advice() -> Self {
-        Self { is_for_advice: true, ..Self::default() }
+        Self { simulation: Simulation::off(), ..Self::default() }
     }
 
     /// No more of the trace will come.
@@ -233,11 +231,7 @@ impl Analyst {
         let ledger = &mut self.ledgers[life.device];
         ledger.add(&life, enqueue.ended_by.is_none() && !is_finished);
         self.stalls.enqueued(&life, enqueue.flush, ledger);
-        let simulated = if self.is_for_advice {
-            Times::default()
-        } else {
-            self.simulation.enqueue(model, &life, conflicts.simulated)
-        };
+        let simulated = self.simulation.enqueue(model, &life, conflicts.simulated);
         self.needs.add(model, &life, simulated);
         self.graph.add(model, life, simulated);
     }

@@ -124,6 +124,7 @@ struct Process {
 
 #[derive(Default)]
 pub struct Simulation {
+    is_off: bool,
     threads: Table<ThreadId, Option<Thread>>,
     processes: Table<ProcessId, Process>,
     devices: Table<DeviceId, Device>,
@@ -133,6 +134,11 @@ pub struct Simulation {
 }
 
 impl Simulation {
+    /// One that does no work, and gives no estimates.
+    pub fn off() -> Self {
+        Self { is_off: true, ..Self::default() }
+    }
+
     /// When a call begins in each run.
     fn enter(&mut self, model: &Model, call: &CallRef) -> Times {
         let process = self.processes.entry(model.threads[call.thread].process);
@@ -159,6 +165,9 @@ impl Simulation {
 
     /// Gives the command's end. The host first waits for `conflicts`, unless the run orders them by events.
     pub fn enqueue(&mut self, model: &Model, life: &Life<'_>, conflicts: Times) -> Times {
+        if self.is_off {
+            return Times::default();
+        }
         let (command, call) = (life.command, &life.command.call);
         let mut entered = self.enter(model, call);
         entered = Times::from_fn(|run| entered.0[run].max(if run == OVERLAPPED { 0 } else { conflicts.0[run] }));
@@ -263,6 +272,9 @@ impl Simulation {
         awaited: &Reach,
         gone_with: Option<Remedy>,
     ) {
+        if self.is_off {
+            return;
+        }
         let entered = self.enter(model, &call);
         let woken = awaited.ended.clamp(call.entered, returned);
         let left = Times::from_fn(|run| match gone_with {
