@@ -242,6 +242,11 @@ impl Command {
         if let Operation::Replay(replay) = &self.operation { Some(&replay.parts) } else { None }
     }
 
+    /// Whether it is a launch, or the run of a command buffer.
+    pub fn may_run_kernels(&self) -> bool {
+        matches!(self.operation, Operation::Launch(_) | Operation::Replay(_))
+    }
+
     /// Its queue, and the others of a command buffer that runs on several.
     #[inline]
     pub fn queues(&self) -> impl Iterator<Item = QueueId> {

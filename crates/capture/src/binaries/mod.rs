@@ -51,7 +51,8 @@ impl Binaries {
     /// Takes note of a record that [`Body::is_call_or_progress`]. Nearly all are passed over without being decoded.
     #[inline]
     pub fn note_call(&mut self, origin: Origin, encoded: &[u8]) {
-        if !self.depths.is_empty() || Body::entry_point_of(encoded).is_some_and(is_about_programs) {
+        let is_inside = self.depths.contains_key(&(origin.process, origin.thread));
+        if is_inside || Body::entry_point_of(encoded).is_some_and(is_about_programs) {
             self.follow_call(origin, encoded);
         }
     }
@@ -59,9 +60,6 @@ impl Binaries {
     #[cold]
     fn follow_call(&mut self, origin: Origin, encoded: &[u8]) {
         let thread = (origin.process, origin.thread);
-        if !self.depths.contains_key(&thread) && !Body::entry_point_of(encoded).is_some_and(is_about_programs) {
-            return;
-        }
         let Some(body) = Body::decode(encoded) else { return };
         let depth = self.depths.entry(thread).or_default();
         match body {

@@ -190,10 +190,16 @@ impl History {
         self.add_as(model, chains, placed, index, &placed.command.accesses[index], role)
     }
 
-    /// As [`Self::add`], for the [`backing`] of that access.
-    pub fn add_backing(&mut self, model: &Model, chains: &Chains, placed: &Placed, index: usize) -> Vec<Hazard> {
-        let behind = backing(model, &placed.command.accesses[index]);
-        behind.map_or(Vec::new(), |behind| self.add_as(model, chains, placed, index, &behind, Role::Backing))
+    /// As [`Self::add`], where `behind` is the [`backing`] of that access.
+    pub fn add_backing(
+        &mut self,
+        model: &Model,
+        chains: &Chains,
+        placed: &Placed,
+        index: usize,
+        behind: &Access,
+    ) -> Vec<Hazard> {
+        self.add_as(model, chains, placed, index, behind, Role::Backing)
     }
 
     fn add_as(

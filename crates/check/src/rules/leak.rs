@@ -30,7 +30,7 @@ impl Detector for Leak {
                 false
             }
             Action::Enqueue(command) if command.is_blocking_write() => false,
-            Action::Enqueue(command) if command.launch().is_some() || command.parts().is_some() => true,
+            Action::Enqueue(command) if command.may_run_kernels() => true,
             _ => call.is_blocking(),
         };
         if is_work {

@@ -32,7 +32,7 @@ impl Detector for Races {
                 judge(context, &Side { command: command.clone(), access }, &hazard, hazard.backs);
             }
             let Some(behind) = backing(model, &access).filter(|_| !is_map_or_unmap(command)) else { continue };
-            for hazard in history.add_backing(model, chains, placed, index) {
+            for hazard in history.add_backing(model, chains, placed, index, &behind) {
                 judge(context, &Side { command: command.clone(), access: behind }, &hazard, access.target.mem());
             }
         }

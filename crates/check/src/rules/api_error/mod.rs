@@ -201,7 +201,7 @@ impl ApiError {
     }
 
     fn succeed(&mut self, model: &Model, call: &Call) {
-        if !self.lookups.is_empty() && call.command().is_some_and(|it| it.launch().is_some() || it.parts().is_some()) {
+        if !self.lookups.is_empty() && call.command().is_some_and(|it| it.may_run_kernels()) {
             self.settle_lookups(call.process);
         }
         if self.retryable.get(call.at.thread).is_none_or(Vec::is_empty) {
