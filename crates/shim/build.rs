@@ -1,17 +1,32 @@
 //! Links the shim so that it can stand in for the OpenCL loader.
 
 use std::env;
+use std::path::PathBuf;
+use std::process::Command;
 
 fn main() {
     println!("cargo::rerun-if-changed=versions.map");
-    if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system != "linux") {
-        return;
-    }
+    let system = env::var("CARGO_CFG_TARGET_OS").unwrap_or_default();
+    let name = match system.as_str() {
+        "linux" => "libOpenCL.so.1",
+        "android" => "libOpenCL.so",
+        _ => return,
+    };
+    let link_with = |argument: &str| println!("cargo::rustc-cdylib-link-arg={argument}");
     // Threads and exit handlers of the shim's must outlive a program's `dlclose`.
-    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libOpenCL.so.1,-z,nodelete");
-    // GNU ld refuses a second version script beside rustc's own, and this is the target that Rust links with LLD.
-    // Elsewhere the shim works too, but the dynamic linker prints a warning about the missing versions.
-    if env::var("TARGET").is_ok_and(|target| target == "x86_64-unknown-linux-gnu") {
-        println!("cargo::rustc-cdylib-link-arg=-Wl,--version-script={}/versions.map", env!("CARGO_MANIFEST_DIR"));
+    link_with(&format!("-Wl,-soname,{name},-z,nodelete"));
+    // GNU ld refuses a second version script beside rustc's own, so the versions need LLD. Without them the shim works
+    // too, but glibc's dynamic linker prints a warning.
+    if let Some(folder) = folder_of_lld().filter(|_| system == "linux") {
+        link_with(&format!("-B{}", folder.display()));
+        link_with("-fuse-ld=lld");
+        link_with(&format!("-Wl,--version-script={}/versions.map", env!("CARGO_MANIFEST_DIR")));
     }
+}
+
+/// Finds the LLD that comes with Rust. Distributions' builds of Rust may lack it.
+fn folder_of_lld() -> Option<PathBuf> {
+    let libraries = Command::new(env::var_os("RUSTC")?).arg("--print=target-libdir").output().ok()?.stdout;
+    let folder = PathBuf::from(String::from_utf8(libraries).ok()?.trim_end()).with_file_name("bin/gcc-ld");
+    folder.join("ld.lld").exists().then_some(folder)
 }

@@ -15,9 +15,12 @@
 //! 5. The owners of all that state, from start to exit: `process`, `thread`, `exit`.
 //! 6. The steps of handling a call: `describe`, `callbacks`, `trampolines`, `unknown`, `disguise`, `hook`.
 //! 7. The entry points that programs and loaders call: `exports`, `layer`, `annotations`.
-#![cfg(any(all(target_os = "linux", target_pointer_width = "64"), all(windows, target_arch = "x86_64")))]
+#![cfg(any(
+    all(any(target_os = "linux", target_os = "android"), target_pointer_width = "64"),
+    all(windows, target_arch = "x86_64")
+))]
 
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod annotations;
 mod binaries;
 mod call;
@@ -33,7 +36,7 @@ mod hook;
 #[cfg(test)]
 mod import_order;
 mod intervene;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod layer;
 mod loader;
 mod memory;
@@ -41,7 +44,7 @@ mod os;
 mod params;
 mod process;
 mod queue;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod ranges;
 mod recorder;
 mod stack;

@@ -35,7 +35,7 @@ pub fn nearest(api: Api) -> usize {
 }
 
 /// Registers a loader that has initialised the shim as a layer.
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 pub fn offer(loader: Loader) {
     let below = BELOW.get_or_init(|| Box::leak(Box::new(loader)));
     OWN.get_or_init(|| below);

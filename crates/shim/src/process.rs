@@ -118,7 +118,7 @@ impl Process {
     }
 
     /// Stops the recording, if any, for a reason that is not an operating system error.
-    #[cfg(target_os = "linux")]
+    #[cfg(unix)]
     pub fn give_up(reason: &str) {
         Self::current().into_iter().for_each(|process| process.recorder.stop(Some(&std::io::Error::other(reason))));
     }

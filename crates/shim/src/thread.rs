@@ -82,7 +82,7 @@ impl Thread {
             memo: RefCell::default(),
         }));
         os::at_thread_end(free, ptr::from_ref(thread).cast());
-        #[cfg(target_os = "linux")]
+        #[cfg(unix)]
         crate::ranges::catch_up(&thread.recorder);
         thread
     }

@@ -80,7 +80,7 @@ impl Memo {
     }
 
     pub fn insert(&mut self, stack_pointer: u64, frames: &[Frame], stack: u32) {
-        let reads: Option<Vec<_>> = frames.iter().map(|frame| Some((frame.slot?, frame.address))).collect();
+        let reads: Option<Vec<_>> = frames.iter().map(|frame| frame.slot).collect();
         let Some(reads) = reads.filter(|reads| !reads.is_empty()) else { return };
         let closes = modules::closes();
         if self.nodes.len().max(self.paths.len()) > MAX_NODES || self.closes != closes {

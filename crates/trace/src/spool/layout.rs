@@ -4,9 +4,11 @@
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use memmap2::MmapRaw;
+
+use super::handover::ChunkHeader;
 
 pub const EXTENSION: &str = "spool";
 /// The last byte is the layout's version.
@@ -33,19 +35,6 @@ pub struct FileHeader {
     /// Not 0 if the writer has seen that its lock holds, so that a file with no lock has no writer.
     pub has_lock: AtomicU32,
 }
-
-#[repr(C)]
-pub struct ChunkHeader {
-    pub state: AtomicU32,
-    /// The bytes of whole frames. The writer never changes those again while the chunk is in use.
-    pub length: AtomicU32,
-    /// Counts the file's claims of chunks, so it tells one use of a chunk from the next.
-    pub sequence: AtomicU64,
-}
-
-pub const FREE: u32 = 0;
-pub const OPEN: u32 = 1;
-pub const SEALED: u32 = 2;
 
 const _: () = assert!(size_of::<FileHeader>() == 32 && size_of::<ChunkHeader>() == 16);
 
@@ -84,7 +73,7 @@ impl<'a> Chunk<'a> {
 
     /// The frames published so far.
     pub fn frames(self) -> &'a [u8] {
-        let length = (self.header().length.load(Ordering::Acquire) as usize).min(PAYLOAD_BYTES);
+        let length = self.header().published().min(PAYLOAD_BYTES);
         // SAFETY: the bytes lie in the chunk, and they stay as they are until the reader frees it.
         unsafe { std::slice::from_raw_parts(self.start.as_ptr().add(size_of::<ChunkHeader>()), length) }
     }
@@ -119,12 +108,12 @@ impl OpenChunk {
         let Some(frame) = self.room().get_mut(..FRAME_HEADER_BYTES + body_bytes) else { return false };
         frame[..FRAME_HEADER_BYTES].copy_from_slice(&header());
         self.length += FRAME_HEADER_BYTES + body_bytes;
-        self.chunk.header().length.store(self.length as u32, Ordering::Release);
+        self.chunk.header().publish(self.length);
         true
     }
 
     pub fn seal(self) {
-        self.chunk.header().state.store(SEALED, Ordering::Release);
+        self.chunk.header().seal();
     }
 }
 

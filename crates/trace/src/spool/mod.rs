@@ -2,8 +2,12 @@
 //!
 //! A mapping is a row of chunks. A thread appends frames to a chunk of its own and publishes the new length; it takes
 //! no lock and makes no system call until the chunk is full. A reader merges the chunks by time, and hands back those
-//! that it has finished with. A spool belongs to one machine and one version of clscope.
+//! that it has finished with. A spool belongs to one version of clscope. Its layout is the same on every 64-bit
+//! little-endian system, so another machine can finish it.
 
+mod handover;
+#[cfg(test)]
+mod handover_model;
 mod layout;
 #[cfg_attr(unix, path = "os/unix.rs")]
 #[cfg_attr(windows, path = "os/windows.rs")]
@@ -13,6 +17,8 @@ mod reader;
 mod room;
 mod stop;
 mod writer;
+
+use std::sync::atomic;
 
 pub use os::{defer_cancellation, now};
 pub use plan::{HoldPlan, Plan, Timing};

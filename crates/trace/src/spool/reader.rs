@@ -156,9 +156,8 @@ impl Reader {
         assert!(self.mode == Mode::Consume);
         for (name, mapping) in &self.files {
             for (sequence, chunk) in mapping.chunks_in_use() {
-                let sealed = chunk.header().state.load(Ordering::Acquire) == SEALED;
-                if sealed && self.position.files[name].offsets.get(&sequence) == Some(&chunk.frames().len()) {
-                    chunk.header().state.store(FREE, Ordering::Release);
+                if self.position.files[name].offsets.get(&sequence).is_some_and(|&read| chunk.header().hand_back(read))
+                {
                     mapping.header().freed.fetch_add(1, Ordering::Release);
                 }
             }
@@ -259,8 +258,7 @@ impl Mapping {
     fn chunks_in_use(&self) -> impl Iterator<Item = (u64, Chunk<'_>)> {
         (1..self.bytes.len() / CHUNK_BYTES)
             .map(|index| Chunk::of(&self.bytes, index))
-            .filter(|chunk| chunk.header().state.load(Ordering::Acquire) != FREE)
-            .map(|chunk| (chunk.header().sequence.load(Ordering::Relaxed), chunk))
+            .filter_map(|chunk| Some((chunk.header().sequence()?, chunk)))
     }
 }
 

@@ -91,9 +91,7 @@ impl Spool {
             }
         };
         chunks.claims += 1;
-        chunk.header().length.store(0, Ordering::Relaxed);
-        chunk.header().sequence.store(chunks.claims, Ordering::Relaxed);
-        chunk.header().state.store(OPEN, Ordering::Release);
+        chunk.header().open(chunks.claims);
         Ok(chunk)
     }
 
@@ -117,7 +115,7 @@ impl Chunks {
         self.reused += 1;
         let index = (self.search_from..self.never_used_from)
             .chain(1..self.search_from)
-            .find(|&index| self.all[index].header().state.load(Ordering::Acquire) == FREE)?;
+            .find(|&index| self.all[index].header().is_free())?;
         self.search_from = index;
         Some(self.all[index])
     }

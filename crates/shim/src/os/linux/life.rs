@@ -1,7 +1,7 @@
 //! How threads and the process start and end.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 pub use std::os::unix::process::parent_id as parent_pid;
@@ -25,8 +25,22 @@ pub fn in_forked_child(handler: extern "C" fn()) {
     unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }
 
-/// `handler` gets the exit status.
+/// bionic has no `on_exit`, so `handler` is not told the exit status.
+#[cfg(target_os = "android")]
 pub fn at_exit(handler: fn(i32)) {
+    static HANDLER: OnceLock<fn(i32)> = OnceLock::new();
+    extern "C" fn exiting() {
+        HANDLER.get().into_iter().for_each(|handler| handler(clscope_trace::UNKNOWN_STATUS));
+    }
+    HANDLER.get_or_init(|| handler);
+    // SAFETY: the library is never unloaded, so the function stays valid.
+    unsafe { libc::atexit(exiting) };
+}
+
+/// `handler` gets the exit status.
+#[cfg(not(target_os = "android"))]
+pub fn at_exit(handler: fn(i32)) {
+    use std::ffi::c_int;
     unsafe extern "C" {
         fn on_exit(handler: unsafe extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
     }
@@ -60,12 +74,15 @@ pub fn at_thread_end(free: unsafe extern "C" fn(*mut c_void), state: *const c_vo
 pub fn thread_identity() -> clscope_trace::Thread {
     let mut name = [0u8; 16];
     // SAFETY: a thread's name has at most 16 bytes.
-    let os_id = unsafe {
-        libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr());
-        libc::gettid() as u64
-    };
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
     let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
-    clscope_trace::Thread { os_id, name }
+    clscope_trace::Thread { os_id: thread_id() as u64, name }
+}
+
+/// glibc has `gettid` only from 2.30.
+pub(super) fn thread_id() -> libc::pid_t {
+    // SAFETY: the call has no arguments, and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as libc::pid_t }
 }
 
 pub fn stack_bounds() -> Range<u64> {

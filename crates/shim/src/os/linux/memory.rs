@@ -1,8 +1,12 @@
 //! Reads memory that may not be there.
 #![allow(unsafe_code)]
 
+use std::io;
 use std::ops::Range;
 use std::sync::OnceLock;
+
+const SMALLEST_PAGE_BYTES: u64 = 4096;
+const MADV_POPULATE_READ: libc::c_int = 22;
 
 #[cold]
 pub fn copy_if_readable(address: u64, length: usize) -> Option<Vec<u8>> {
@@ -10,8 +14,24 @@ pub fn copy_if_readable(address: u64, length: usize) -> Option<Vec<u8>> {
     let local = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: length };
     let remote = libc::iovec { iov_base: address as *mut _, iov_len: length };
     // SAFETY: the kernel checks the source, and the destination is as large as the length passed.
-    let copied = unsafe { libc::process_vm_readv(libc::gettid(), &local, 1, &remote, 1, 0) };
+    let copied = unsafe { libc::process_vm_readv(super::life::thread_id(), &local, 1, &remote, 1, 0) };
+    // QEMU lacks that call, and a container's filter may forbid it.
+    if copied < 0 && matches!(io::Error::last_os_error().raw_os_error(), Some(libc::ENOSYS | libc::EPERM)) {
+        let mut pages =
+            address / SMALLEST_PAGE_BYTES..address.checked_add(length as u64)?.div_ceil(SMALLEST_PAGE_BYTES);
+        // SAFETY: each page has just been found readable.
+        let copy = || unsafe { std::slice::from_raw_parts(address as *const u8, length) }.to_vec();
+        return (address != 0 && pages.all(|page| can_load(page * SMALLEST_PAGE_BYTES + 8))).then(copy);
+    }
     (copied == length as isize).then_some(bytes)
+}
+
+/// Whether the word at `address` can be read. The kernel reads a signal set before it rejects the operation on it.
+fn can_load(address: u64) -> bool {
+    const NO_OPERATION: libc::c_long = -1;
+    // SAFETY: the kernel checks the address, and the call always fails, so it changes nothing.
+    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, NO_OPERATION, address, 0usize, size_of::<u64>()) };
+    io::Error::last_os_error().raw_os_error() == Some(libc::EINVAL)
 }
 
 /// It is false on Linux before 5.14, which cannot tell cheaply.
@@ -19,7 +39,7 @@ pub fn is_readable(range: &Range<u64>) -> bool {
     // SAFETY: the kernel checks the range, and only maps the pages that a read would.
     unsafe {
         let start = range.start - range.start % libc::sysconf(libc::_SC_PAGESIZE) as u64;
-        libc::madvise(start as *mut _, (range.end - start) as usize, libc::MADV_POPULATE_READ) == 0
+        libc::madvise(start as *mut _, (range.end - start) as usize, MADV_POPULATE_READ) == 0
     }
 }
 

@@ -35,13 +35,14 @@ impl Module {
         self.range.contains(&(loaded as *const () as u64))
     }
 
+    #[cfg_attr(target_os = "android", expect(dead_code, reason = "only glibc tells a module's search path"))]
     pub fn needs(&self, library: &str) -> bool {
         self.needed.iter().any(|name| name == library.as_bytes())
     }
 
     /// The bytes are valid only while the module is loaded. A module with a frame on the calling stack is always
     /// loaded.
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     pub fn unwind_tables(&self) -> Option<(&'static [u8], &'static [u8])> {
         // SAFETY: both ranges lie in the module's segments.
         self.unwind_tables.as_ref().map(|(index, frames)| unsafe { (bytes(index), bytes(frames)) })
@@ -55,8 +56,13 @@ impl Module {
 
 /// A number that changes whenever a library is loaded or unloaded.
 pub fn generation() -> u64 {
-    let mut generation = 0;
+    let mut generation = 0u64;
     for_each_module(|info| {
+        if cfg!(target_os = "android") {
+            // Before Android 11 the linker does not count, so the modules' addresses stand in for a count.
+            generation = (generation ^ info.dlpi_addr).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            return true;
+        }
         generation = info.dlpi_adds + info.dlpi_subs;
         false
     });
@@ -118,6 +124,9 @@ unsafe fn bytes(range: &Range<u64>) -> &'static [u8] {
 unsafe fn describe(info: &dl_phdr_info) -> Option<Module> {
     // SAFETY: the linker gives a name and the program headers, and only what lies in a loaded segment is read.
     unsafe {
+        if info.dlpi_phdr.is_null() || info.dlpi_name.is_null() {
+            return None;
+        }
         let headers = slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
         let place = |header: &Elf64_Phdr| {
             let start = info.dlpi_addr.wrapping_add(header.p_vaddr);

@@ -68,7 +68,7 @@ impl Unwinder {
                 // Frames below the caller's stack pointer belong to the walk itself.
                 if slot >= registers.stack_pointer {
                     let Some(found) = read_word(slot) else { break };
-                    frames.push(Frame { address: context.Rip, slot: (found == context.Rip).then_some(slot) });
+                    frames.push(Frame { address: context.Rip, slot: (found == context.Rip).then_some((slot, found)) });
                 }
             }
         }

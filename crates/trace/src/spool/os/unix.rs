@@ -1,7 +1,7 @@
-//! A spool's clock and files on Linux and macOS.
+//! A spool's clock and files on Linux, Android and macOS.
 #![allow(unsafe_code)]
 
-use std::ffi::{CString, c_int};
+use std::ffi::CString;
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
 use std::mem::MaybeUninit;
@@ -47,7 +47,7 @@ pub fn give_up_lock(mapping: &MmapRaw) {
 }
 
 /// Space is reserved before it is mapped: a store to a hole on a full disk would be a SIGBUS.
-#[cfg(target_os = "linux")]
+#[cfg(any(target_os = "linux", target_os = "android"))]
 pub fn reserve(file: &File, offset: usize, length: usize) -> io::Result<()> {
     use std::os::fd::AsRawFd;
     loop {
@@ -60,7 +60,7 @@ pub fn reserve(file: &File, offset: usize, length: usize) -> io::Result<()> {
     }
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
 pub fn reserve(file: &File, offset: usize, length: usize) -> io::Result<()> {
     std::os::unix::fs::FileExt::write_all_at(file, &vec![0; length], offset as u64)
 }
@@ -82,13 +82,18 @@ pub fn free_bytes(path: &Path) -> Option<u64> {
     (disk.f_blocks > 0).then(|| u64::from(disk.f_bavail).saturating_mul(disk.f_frsize))
 }
 
-unsafe extern "C" {
-    fn pthread_setcancelstate(state: c_int, old: *mut c_int) -> c_int;
-}
+/// Android cannot cancel a thread.
+#[cfg(target_os = "android")]
+pub fn defer_cancellation() -> impl Sized {}
 
 /// Opening or writing a file acts on a pending `pthread_cancel`, where the program's own call would not have, and the
 /// unwinding would abort the process. This puts that off until the result is dropped.
+#[cfg(not(target_os = "android"))]
 pub fn defer_cancellation() -> impl Sized {
+    use std::ffi::c_int;
+    unsafe extern "C" {
+        fn pthread_setcancelstate(state: c_int, old: *mut c_int) -> c_int;
+    }
     const DISABLE: c_int = if cfg!(target_os = "macos") { 0 } else { 1 };
     struct Restore(c_int);
     impl Drop for Restore {

@@ -1,21 +1,22 @@
-//! The handle table, which finds the shim's data for a handle by address, without a lock.
-//!
 //! A slot is never removed: a released handle must still be recognised, and drivers soon reuse its address.
+//!
+//! The atomics and the lock come from the parent module, so that `model.rs` can run this file under a model checker.
 
-use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicI32, AtomicU64};
+use std::sync::{OnceLock, PoisonError};
 
 use clscope_trace::Handle;
 use clscope_trace::api::Kind;
 use crossbeam_utils::CachePadded;
 
+use super::FIRST_TABLE_BITS;
+use super::sync::Mutex;
+use super::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use super::sync::atomic::{AtomicI32, AtomicU64};
 use crate::flags::{ADOPTED, Flags};
 use crate::queue::{Queue, Sampler};
 
 /// Each table is four times as large as the previous table, and takes the handles that did not fit there.
 const TABLES: usize = 12;
-const FIRST_TABLE_BITS: usize = 10;
 const PROBES: usize = 4;
 const KIND_BITS: u32 = 4;
 
@@ -23,6 +24,7 @@ pub struct Handles {
     tables: [OnceLock<Box<[Slot]>>; TABLES],
     /// Every enqueue writes this counter, so padding keeps it off the cache lines that threads only read.
     next_id: CachePadded<AtomicU64>,
+    adopting: Mutex<()>,
 }
 
 #[derive(Default)]
@@ -44,7 +46,7 @@ pub struct Slot {
 
 impl Handles {
     pub fn new() -> Self {
-        Self { tables: Default::default(), next_id: AtomicU64::new(1).into() }
+        Self { tables: Default::default(), next_id: AtomicU64::new(1).into(), adopting: Mutex::default() }
     }
 
     pub fn fresh_id(&self) -> u64 {
@@ -99,14 +101,12 @@ impl Handles {
     /// slot.
     pub fn adopt(&self, raw: u64, kind: Kind) -> Option<&Slot> {
         let slot = self.claim(raw);
-        let old = slot.identity.load(Acquire);
         if slot.is(kind) {
             return None;
         }
-        slot.references.store(1, Relaxed);
-        slot.flags.reset(ADOPTED);
-        let identity = self.fresh_id() << KIND_BITS | kind as u64;
-        slot.identity.compare_exchange(old, identity, AcqRel, Relaxed).is_ok().then_some(slot)
+        // Without the lock, the loser could reset a count that the winner has already raised.
+        let _alone = self.adopting.lock().unwrap_or_else(PoisonError::into_inner);
+        (!slot.is(kind)).then(|| self.create(raw, kind, self.fresh_id(), ADOPTED))
     }
 
     fn claim(&self, raw: u64) -> &Slot {
@@ -183,33 +183,5 @@ impl Slot {
         if before == Ok(1) && self.flags.has(ADOPTED) {
             self.identity.store(0, Release);
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_address_names_its_latest_object() {
-        let handles = Handles::new();
-        handles.create(0x1000, Kind::Mem, 7, 0).release();
-        assert_eq!(handles.resolve(0x1000, Kind::Mem), Handle::Released { id: 7, raw: 0x1000 });
-        handles.create(0x1000, Kind::Event, 8, 0);
-        assert_eq!(handles.resolve(0x1000, Kind::Event), Handle::Live(8));
-        assert_eq!(handles.resolve(0x1000, Kind::Mem), Handle::Unknown { raw: 0x1000 });
-    }
-
-    #[test]
-    fn threads_fill_several_tables_and_lose_nothing() {
-        let handles = &Handles::new();
-        std::thread::scope(|scope| {
-            for thread in 0..4 {
-                scope.spawn(move || {
-                    (1..20_000).map(|n| 4 * n + thread).for_each(|id| _ = handles.create(id * 16, Kind::Mem, id, 0))
-                });
-            }
-        });
-        assert!((4..80_000).all(|id| handles.resolve(id * 16, Kind::Mem) == Handle::Live(id)));
     }
 }
