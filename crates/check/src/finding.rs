@@ -150,6 +150,9 @@ pub struct Occurrence {
 }
 
 impl Severity {
+    /// From the most severe to the least, which is also how they compare.
+    pub const ALL: [Self; 3] = [Self::Error, Self::Warning, Self::Advice];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Error => "error",

@@ -1,6 +1,7 @@
 //! Findings that a project has chosen not to hear of. They are matched on stable fields, never on prose or addresses.
 
 use std::cell::Cell;
+use std::path::Path;
 
 use clscope_model::patterns::{path_glob, relative_path};
 use clscope_model::{CallRef, Command, FunctionId, Model, SiteId};
@@ -90,6 +91,29 @@ impl Suppressions {
             })
         };
         Ok(Self { entries: file.suppress.iter().map(suppression).collect::<Result<_, _>>()? })
+    }
+
+    /// The text of the narrowest entry that hides `finding`. Files under `base` are named relative to it, and others by
+    /// their names alone, so that the entry serves every checkout.
+    pub fn entry_for(model: &Model, finding: &Finding, base: &Path) -> String {
+        let literal = |text: &str| globset::escape(text).replace('\\', "[\\]");
+        let origin = finding.sites.first().and_then(|site| site.origin).map(|site| model.sites.site(site));
+        let file = origin.and_then(|site| {
+            let path = site.0.file.as_ref().unwrap_or(&site.0.module).replace('\\', "/");
+            let short = Path::new(&path).strip_prefix(base).ok().or(Path::new(&path).file_name().map(Path::new))?;
+            Some(literal(short.to_str()?)).filter(|file| !relative_path(file).is_empty())
+        });
+        let kernel = finding.sites.iter().take(2).find_map(|site| site.kernel);
+        let fields = [
+            ("rule", Some(finding.rule.id().to_owned())),
+            ("kernel", kernel.map(|kernel| literal(&model.functions[kernel].name))),
+            ("function", origin.and_then(|site| site.short_function()).map(|name| literal(&name))),
+            ("file", file),
+            ("reason", Some(finding.message.clone())),
+        ];
+        let lines =
+            fields.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", toml::Value::from(value?))));
+        format!("[[suppress]]\n{}", lines.collect::<String>())
     }
 
     pub fn hides(&self, model: &Model, finding: &Finding) -> bool {

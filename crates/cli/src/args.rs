@@ -17,10 +17,9 @@ use crate::window_flags::WindowFlags;
 
 const LINGER_S: u64 = 10;
 
-/// Traces an unmodified OpenCL program, draws its queues, and finds where it relies on an order that OpenCL does not
-/// promise.
+/// Finds the lines at fault in an unmodified OpenCL program: races, wrong sizes, wrong values and lost time
 #[derive(Parser)]
-#[command(name = "clscope", version, after_help = "To see it at work: clscope demo")]
+#[command(name = "clscope", version)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -34,42 +33,42 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Record a program, with the window open and live
+    /// Record a program, and watch its queues live in the window
     Run(RecordArgs),
-    /// Record a program with no window, and exit as it did
+    /// Record a program to a trace file, with no window
     Record(RecordArgs),
     /// Open a trace in the window
     View(ViewArgs),
-    /// Report races and other faults, in traces or in a program
+    /// Report races and other faults, in a program or in saved traces
     #[command(
         after_help = "Exit status: 0 for no error, 1 for an error or a program that failed, 2 if it could not check."
     )]
     Check(CheckArgs),
-    /// Run a program several times, under other schedules that OpenCL allows, to make each of its races show
+    /// Rerun a program under other legal schedules, to make its races show
     #[command(after_help = "Exit status: 0 if no race was confirmed, 1 if one was, 2 if it could not try.")]
     Confirm(ConfirmArgs),
-    /// Print a trace's iterations, where its time went, and its tables by kernel, transfer, queue and function
+    /// Show where the time went, the slow iterations, and what would help
     Stats(StatsArgs),
     /// Print every call with its arguments and status
     Dump(InspectArgs),
-    /// Write a trace for Perfetto, for Chrome's trace viewer, or as tables
+    /// Convert a trace for Perfetto or Chrome, or to CSV or Parquet
     Export(ExportArgs),
-    /// Compare two runs: what became slower or faster, and which findings came or went
+    /// Compare the times and the findings of two runs
     #[command(after_help = "Exit status: 0, or 1 if --fail-over is given and NEW fails it; 2 if it could not compare.")]
     Diff(DiffArgs),
-    /// Run a trace with contents on a device, and compare what the host gets back; this runs the trace's kernels
+    /// Run a trace's kernels again on any device, and compare the results
     #[command(after_help = "Exit status: 0 if the results are the same, 1 if not, 2 if it could not replay.")]
     Replay(ReplayArgs),
-    /// Show what an argument holds after or before a command, by replaying a trace with contents
+    /// Replay a trace to show what an argument held at one command
     Values(ValuesArgs),
-    /// Write some commands of a trace with contents as a C program, with their kernels and data
+    /// Turn some commands of a trace into a stand-alone C program
     Extract(ExtractArgs),
     /// Write the tracing library to a folder, to use it by hand
     Shim {
         #[arg(value_name = "DIR")]
         folder: PathBuf,
     },
-    /// Make a trace of a spool: one recorded by hand, or left by a killed `record`
+    /// Turn what the tracing library wrote (a spool) into a trace
     Finish {
         spool: PathBuf,
         /// The trace to write
@@ -81,17 +80,17 @@ pub enum Command {
     },
     /// Trace a small program that has a bug
     Demo(DemoArgs),
-    /// List loaders, platforms and devices, trace a kernel on each device, and name the fix for what fails
+    /// Test this machine's OpenCL, and name the fix for what fails
     #[command(
-        after_help = "Exit status: 0 if there is a device and each was traced, 1 if not, 2 if it could not look."
+        after_help = "Exit status: 0 if there is a device and each was traced and passed any self-test, 1 if not, 2 if it could not look."
     )]
     Doctor(DoctorArgs),
-    /// Print a rule's page, or list the rules
+    /// Explain a rule and how to fix it, or list the rules
     Explain {
         #[arg(value_parser = rule_parser(), hide_possible_values = true)]
         rule: Option<Rule>,
     },
-    /// Print a script that completes these commands
+    /// Print a script for your shell's completion
     Completions { shell: clap_complete::Shell },
     /// Write the manual pages to a folder
     #[command(hide = true)]
@@ -203,6 +202,12 @@ pub struct CheckArgs {
     /// A TOML file of findings to leave out
     #[arg(long, value_name = "FILE")]
     pub suppress: Option<PathBuf>,
+    /// Report, and fail on, only the findings that an earlier trace, or the JSON of an earlier check, does not have
+    #[arg(long, value_name = "TRACE_OR_JSON")]
+    pub baseline: Option<PathBuf>,
+    /// Add an entry for each reported finding to a file for --suppress
+    #[arg(long, value_name = "FILE")]
+    pub write_suppressions: Option<PathBuf>,
     #[command(flatten)]
     pub flags: RecordFlags,
     /// A program to record and check; its standard output goes to the standard error
@@ -328,6 +333,9 @@ pub struct DoctorArgs {
     /// How long a driver has for each step
     #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..))]
     pub timeout: u64,
+    /// Also check on each device that clscope is invisible, takes true times and can replay; for a bug report
+    #[arg(long)]
+    pub self_test: bool,
 }
 
 #[derive(Args)]
@@ -342,6 +350,7 @@ pub enum Question {
     Driver { library: String },
     Platforms,
     Kernel { platform: usize, device: usize },
+    Workload { platform: usize, device: usize },
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

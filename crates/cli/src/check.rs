@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use clscope_capture::{Error, Output, Source};
-use clscope_check::{Coverage, Rule, Severity};
+use clscope_check::{Coverage, Rule, Severity, Suppressions};
 use clscope_model::text::counted;
 use clscope_report::{Verdict, json, sarif, text};
 use clscope_trace::Outcome;
@@ -15,6 +15,7 @@ use clscope_trace::file::OpenError;
 use crate::args::{CheckArgs, CheckFormat, Deny};
 use crate::console::{note_failure, note_kind_of_trace, print, say, warn};
 use crate::executable;
+use crate::known_findings::{SuppressionFile, read_baseline};
 use crate::reading::{judge, read_suppressions};
 use crate::record::Job;
 use crate::replay::deep;
@@ -22,6 +23,15 @@ use crate::replay::worker::Replayer;
 
 pub fn check(args: &CheckArgs) -> Result<i32> {
     let suppressions = args.suppress.as_deref().map(read_suppressions).transpose()?.unwrap_or_default();
+    let examine = |paths: &[PathBuf], suppressions: &Suppressions| match paths {
+        _ if !args.deep.deep => Ok(judge(open(paths)?, suppressions)),
+        [path] => deep::judge(&Replayer::of(open(paths)?, path, &args.deep.device)?, &args.deep, suppressions),
+        _ => bail!("--deep replays one trace at a time"),
+    };
+    // The baseline has a copy of the suppressions, so that an entry which only it needs is still pointed out.
+    let baseline = args.baseline.as_deref().map(|path| read_baseline(path, |it| examine(it, &suppressions.clone())));
+    let (baseline, written) =
+        (baseline.transpose()?, args.write_suppressions.as_deref().map(SuppressionFile::open).transpose()?);
     let (mut has_failed, mut run) = (false, None);
     let paths = if args.command_line.is_empty() {
         args.traces.clone()
@@ -35,17 +45,26 @@ pub fn check(args: &CheckArgs) -> Result<i32> {
         note_failure(outcome);
         vec![run.insert(job).output.clone()]
     };
-    let verdict = match &paths[..] {
-        _ if !args.deep.deep => judge(open(&paths)?, &suppressions),
-        [path] => deep::judge(&Replayer::of(open(&paths)?, path, &args.deep.device)?, &args.deep, &suppressions)?,
-        _ => bail!("--deep replays one trace at a time"),
-    };
+    let mut verdict = examine(&paths, &suppressions)?;
+    let gone = baseline.as_ref().map_or(0, |baseline| baseline.apply(&mut verdict));
     report(&verdict, args.format, run.as_ref().is_none_or(Job::is_kept))?;
     let has_nothing = verdict.findings.iter().all(|it| it.severity == Severity::Advice) && verdict.postmortem.is_none();
     if has_nothing && !args.deep.deep && verdict.coverage.launches > 0 && args.format == CheckFormat::Text {
         say("note: no value was looked at; if a result is wrong, `check --deep` finds the launch that made it so");
     }
     run.inspect(|job| job.explain_silence(&verdict.model));
+    if gone > 0 {
+        say(format_args!("note: this run lacks {} of the baseline", counted(gone as u64, "finding")));
+    }
+    if let Some(file) = written {
+        file.write(&verdict, |new| {
+            let source = paths.iter().all(|path| path.is_file() || path.is_dir()).then(|| open(&paths).ok())??;
+            let mut remaining = judge(source, new);
+            remaining.findings.retain(|finding| !suppressions.hides(&remaining.model, finding));
+            baseline.iter().for_each(|baseline| _ = baseline.apply(&mut remaining));
+            Some(remaining)
+        })?;
+    }
     if let Some(path) = &args.suppress {
         suppressions
             .unused_lines()

@@ -11,7 +11,9 @@ mod diff;
 mod doctor;
 mod executable;
 mod export;
+mod help;
 mod inspect;
+mod known_findings;
 mod output_name;
 mod reading;
 mod record;
@@ -33,14 +35,14 @@ mod window_flags;
 use std::io::Write;
 
 use anyhow::{Context, Result};
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches};
 use clscope_capture::share_interrupt;
 
 use self::args::{Cli, Command};
 use self::console::{FAILURE, print, say};
 
 fn main() {
-    let cli = Cli::parse();
+    let cli = Cli::from_arg_matches(&help::command().get_matches()).unwrap_or_else(|error| error.exit());
     if cli.no_limits {
         clscope_model::lift_limits();
     }

@@ -3,15 +3,22 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clscope_capture::Source;
 use clscope_check::Suppressions;
 use clscope_model::{Focus, Focused, Selection};
 use clscope_report::Verdict;
 
 pub fn read_suppressions(path: &Path) -> Result<Suppressions> {
-    let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Suppressions::parse(&text).with_context(|| path.display().to_string())
+    Suppressions::parse(&read_text(path)?).with_context(|| path.display().to_string())
+}
+
+/// Takes UTF-8, or the UTF-16 that Windows PowerShell's `>` writes.
+pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!is_malformed, "{} is not text in UTF-8", path.display());
+    Ok(text.into_owned())
 }
 
 /// How much a command gains from knowing a trace's end while it reads the start.

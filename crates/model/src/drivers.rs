@@ -12,7 +12,11 @@ impl Model {
             let device = &self.devices[queue.device];
             let is_forced = queue.properties & CL_QUEUE_PROFILING_ENABLE == 0 && self.processes[queue.process].timing;
             let costs = is_forced.then(|| cost_of_profiling(device, self.is_sampled())).flatten();
-            for words in [costs, doubt_on_times(device)].into_iter().flatten() {
+            for words in
+                [costs, device.has_false_times.then_some(FALSE_TIMES), device.has_two_clocks.then_some(TWO_CLOCKS)]
+                    .into_iter()
+                    .flatten()
+            {
                 if !notes.contains(&(device.name.as_str(), words)) {
                     notes.push((device.name.as_str(), words));
                 }
@@ -35,16 +39,7 @@ fn cost_of_profiling(device: &Device, is_sampled: bool) -> Option<&'static str> 
     }
 }
 
-fn doubt_on_times(device: &Device) -> Option<&'static str> {
-    if device.has_false_times {
-        Some(
-            "gave some commands times that cannot be their own, such as placeholders or those of a whole batch; they \
-             were set aside, and a batch's time counts for its first kernel",
-        )
-    } else {
-        device.has_two_clocks.then_some(
-            "stamps a command's run by another clock than its enqueue; durations are exact, but the delay before a \
-             start is an estimate",
-        )
-    }
-}
+const FALSE_TIMES: &str = "gave some commands times that cannot be their own, such as placeholders or those of a whole \
+                           batch; they were set aside, and a batch's time counts for its first kernel";
+const TWO_CLOCKS: &str = "stamps a command's run by another clock than its enqueue; durations are exact, but the delay \
+                          before a start is an estimate";

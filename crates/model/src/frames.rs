@@ -102,6 +102,11 @@ impl<'a> Site<'a> {
         self.0.function.as_deref().map(shorten)
     }
 
+    /// Whether the frame has a line, in a file that is not part of an installed library.
+    pub fn is_own_line(self) -> bool {
+        self.clarity() == Clarity::OwnLine
+    }
+
     pub(crate) fn clarity(self) -> Clarity {
         match (&self.0.file, &self.0.function) {
             (Some(file), _) if INSTALLED.iter().any(|part| file.contains(part) || self.0.module.contains(part)) => {

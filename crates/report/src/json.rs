@@ -8,6 +8,7 @@ use clscope_model::{CallRef, FunctionId, Line, Model, SiteId, StackId};
 use clscope_trace::{self as trace, Api};
 use serde::Serialize;
 
+use crate::identity::Fingerprints;
 use crate::window::WindowSummary;
 use crate::{Verdict, write_json};
 
@@ -17,6 +18,7 @@ struct Report<'a> {
     window: Option<WindowSummary>,
     findings: Vec<Finding<'a>>,
     suppressed: usize,
+    in_baseline: usize,
     caveats: &'a [String],
     in_flight: Vec<Site<'a>>,
     unfinished: Vec<Labelled<'a>>,
@@ -81,6 +83,7 @@ pub(crate) struct Finding<'a> {
     fix: &'a str,
     notes: &'a [String],
     sites: Vec<Labelled<'a>>,
+    fingerprints: Fingerprints,
 }
 
 #[derive(Serialize)]
@@ -193,17 +196,19 @@ impl<'a> Finding<'a> {
             fix: &finding.fix,
             notes: &finding.notes,
             sites: finding.sites.iter().map(site).collect(),
+            fingerprints: Fingerprints::of(model, finding),
         }
     }
 }
 
 pub fn write(out: &mut impl Write, verdict: &Verdict) -> io::Result<()> {
-    let Verdict { model, findings, suppressed, coverage, caveats, postmortem } = verdict;
+    let Verdict { model, findings, suppressed, in_baseline, coverage, caveats, postmortem } = verdict;
     let mut report = Report {
         complete: model.is_complete(),
         window: WindowSummary::of(model),
         findings: findings.iter().map(|finding| Finding::of(model, finding)).collect(),
         suppressed: *suppressed,
+        in_baseline: *in_baseline,
         caveats,
         in_flight: Vec::new(),
         unfinished: Vec::new(),

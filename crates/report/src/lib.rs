@@ -4,9 +4,11 @@
 //! never loses or changes one.
 
 mod access;
+mod baseline;
 pub mod diff;
 pub mod dump;
 pub mod export;
+mod identity;
 pub mod json;
 pub mod sarif;
 pub mod stats;
@@ -14,6 +16,7 @@ pub mod text;
 mod verdict;
 mod window;
 
+pub use baseline::Baseline;
 pub use verdict::{Verdict, describe_outcome};
 
 fn write_json(out: &mut impl std::io::Write, value: &impl serde::Serialize) -> std::io::Result<()> {

@@ -1,5 +1,6 @@
 //! Findings as SARIF 2.1.0, for code-scanning services and editors.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::{MAIN_SEPARATOR, Path};
 
@@ -8,6 +9,7 @@ use clscope_model::Model;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
+use crate::identity::Fingerprints;
 use crate::json::{Coverage, Outcome};
 use crate::{Verdict, write_json};
 
@@ -24,7 +26,13 @@ pub fn write(out: &mut impl Write, verdict: &Verdict, base: &Path) -> io::Result
             "defaultConfiguration": {"level": level(rule.severity())},
         })
     };
-    let results = verdict.findings.iter().map(|finding| result(&verdict.model, finding, base));
+    let mut seen = HashMap::new();
+    let results = verdict.findings.iter().map(|finding| {
+        // Findings at lines that read the same are numbered, since a service would take them for one.
+        let hash = Fingerprints::of(&verdict.model, finding).path.unwrap_or_default();
+        let number = *seen.entry(hash.clone()).and_modify(|count| *count += 1).or_insert(1);
+        result(&verdict.model, finding, &format!("{hash}:{number}"), base)
+    });
     let caveats = verdict.caveats.iter().map(|text| json!({"level": "warning", "message": message(text)}));
     let ending =
         [verdict.outcome(), verdict.coverage_line()].map(|text| json!({"level": "note", "message": message(&text)}));
@@ -43,6 +51,7 @@ pub fn write(out: &mut impl Write, verdict: &Verdict, base: &Path) -> io::Result
         "properties": {
             "complete": verdict.model.is_complete(),
             "suppressed": verdict.suppressed,
+            "in_baseline": verdict.in_baseline,
             "outcome": Outcome::of(&verdict.model),
             "coverage": Coverage::of(&verdict.coverage),
         },
@@ -57,15 +66,22 @@ fn level(severity: Severity) -> &'static str {
     if severity == Severity::Advice { "note" } else { severity.name() }
 }
 
-fn result(model: &Model, finding: &Finding, base: &Path) -> Value {
+fn result(model: &Model, finding: &Finding, fingerprint: &str, base: &Path) -> Value {
     let mut locations = finding.sites.iter().enumerate().map(|(id, site)| location(model, id, site, base));
     let notes: String =
         finding.notes.iter().cloned().chain(finding.when(model)).map(|note| format!("\nNote: {note}")).collect();
+    // Services show a related location only where the message links to it.
+    let links = finding.sites.iter().enumerate().skip(1).map(|(id, site)| {
+        let call = format!("{}{}", site.call.api.name(), model.sites.at(site.origin));
+        format!("\nSee also: [{}]({id}) {}", plain(&call), plain(&site.label))
+    });
+    let text = plain(&format!("{}{notes}\nFix: {}", finding.message, finding.fix)) + &links.collect::<String>();
     json!({
         "ruleId": finding.rule.id(),
         "ruleIndex": finding.rule as usize,
         "level": level(finding.severity),
-        "message": message(&format!("{}{notes}\nFix: {}", finding.message, finding.fix)),
+        "message": {"text": text},
+        "partialFingerprints": {"clscopeCalls/v1": fingerprint},
         "occurrenceCount": finding.count.max(1),
         "locations": Vec::from_iter(locations.next()),
         "relatedLocations": locations.collect::<Vec<_>>(),
@@ -96,9 +112,13 @@ fn location(model: &Model, id: usize, evidence: &Evidence, base: &Path) -> Value
     location
 }
 
-/// In SARIF brackets make links and braces make placeholders, and a trace's text must stay text.
 fn message(text: &str) -> Value {
-    json!({"text": text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}")})
+    json!({"text": plain(text)})
+}
+
+/// In SARIF brackets make links and braces make placeholders, and a trace's text must stay text.
+fn plain(text: &str) -> String {
+    text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}")
 }
 
 fn uri(path: &str) -> String {

@@ -10,6 +10,8 @@ pub struct Verdict {
     pub model: Model,
     pub findings: Vec<Finding>,
     pub suppressed: usize,
+    /// How many findings were left out because a baseline has them.
+    pub in_baseline: usize,
     pub coverage: Coverage,
     /// What the trace lacks, and what the check could not cover.
     pub caveats: Vec<String>,
@@ -37,7 +39,7 @@ impl Verdict {
         let (coverage, postmortem) = (checker.coverage(&model, &all), checker.postmortem(&model));
         let (hidden, findings): (Vec<_>, _) = all.into_iter().partition(|finding| suppressions.hides(&model, finding));
         let caveats = model.caveats().into_iter().chain(coverage.caveats().cloned()).collect();
-        Self { model, findings, suppressed: hidden.len(), coverage, caveats, postmortem }
+        Self { model, findings, suppressed: hidden.len(), in_baseline: 0, coverage, caveats, postmortem }
     }
 
     pub fn count(&self, severity: Severity) -> u64 {
@@ -64,13 +66,17 @@ impl Verdict {
             parts.extend((count > 0).then(|| counted(count, noun) + of));
         }
         let is_all_simulated = self.coverage.depth.is_none_or(|depth| depth.simulated >= depth.shapes);
+        let none = if self.in_baseline == 0 { "no findings" } else { "no new findings" };
         let found =
             match (parts.is_empty(), self.is_whole() && self.coverage.unknown_code.is_empty() && is_all_simulated) {
-                (true, true) => "no findings".to_owned(),
-                (true, false) => "no findings in the part that could be checked".to_owned(),
+                (true, true) => none.to_owned(),
+                (true, false) => format!("{none} in the part that could be checked"),
                 (false, _) => parts.join(", "),
             };
-        if self.suppressed == 0 { found } else { format!("{found} ({} suppressed)", self.suppressed) }
+        let left_out = [(self.suppressed, "suppressed"), (self.in_baseline, "in the baseline")];
+        let left_out: Vec<_> =
+            left_out.iter().filter(|it| it.0 > 0).map(|(count, why)| format!("{count} {why}")).collect();
+        if left_out.is_empty() { found } else { format!("{found} ({})", left_out.join(", ")) }
     }
 
     /// A sentence on how the program ended.

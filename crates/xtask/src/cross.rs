@@ -4,9 +4,10 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use crate::{cargo_at, run, target_folder};
+use crate::conda::{self, Dependencies};
+use crate::{android, cargo_at, run, target_folder};
 
 /// The first for which conda-forge has all of these.
 const VERSION: &str = "1.96.0";
@@ -31,8 +32,8 @@ pub fn lint_headless() -> Result<()> {
 pub fn lint_the_rest() -> Result<()> {
     let rust = Toolchain::install()?;
     run(&mut rust.cargo(&format!("clippy --package clscope {WINDOWS} {MACOS} --locked -- -D warnings"))?)?;
-    let arm = "clippy --package clscope-shim --target aarch64-unknown-linux-gnu --locked -- -D warnings";
-    run(&mut rust.cargo_with_own_std(arm)?)
+    let targets = format!("--target aarch64-unknown-linux-gnu --target {}", android::TARGET);
+    run(&mut rust.cargo_with_own_std(&format!("clippy --package clscope-shim {targets} --locked -- -D warnings"))?)
 }
 
 /// Holds the toolchain and all that is built with it.
@@ -42,17 +43,9 @@ pub fn folder() -> PathBuf {
 
 impl Toolchain {
     pub fn install() -> Result<Self> {
-        let prefix = folder().join(format!("rust-{VERSION}"));
-        let done = prefix.join("installed");
-        if !done.exists() {
-            let mut micromamba = Command::new("micromamba");
-            // What the packages depend on is a C toolchain, and the system's serves.
-            micromamba.args(["create", "--yes", "--quiet", "--no-deps", "--channel", "conda-forge", "--prefix"]);
-            micromamba.arg(&prefix).args(PACKAGES.iter().map(|package| format!("{package}={VERSION}")));
-            run(&mut micromamba).context("a Rust for other systems is installed with micromamba, from conda-forge")?;
-            std::fs::write(done, "")?;
-        }
-        Ok(Self(prefix.join("bin")))
+        let packages: Vec<_> = PACKAGES.iter().map(|package| format!("{package}={VERSION}")).collect();
+        // What the packages depend on is a C toolchain, and the system's serves.
+        Ok(Self(conda::install(&format!("rust-{VERSION}"), &packages, Dependencies::Without)?.join("bin")))
     }
 
     fn cargo(&self, words: &str) -> Result<Command> {

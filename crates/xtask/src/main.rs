@@ -1,13 +1,20 @@
 //! Set-up, tests and upkeep: `cargo xtask TASK`.
 
+mod android;
+#[cfg(unix)]
+mod arm;
+mod audit;
 mod bench;
+mod conda;
 mod cross;
 mod dist;
 mod fuzz;
 mod kernels;
 mod packages;
+mod portable;
 mod python;
 mod sample;
+mod sarif_schema;
 mod windows;
 
 use std::ffi::OsStr;
@@ -24,13 +31,17 @@ const USAGE: &str = "usage: cargo xtask TASK
   trials        run piglit bare and traced, the shim under valgrind, and a recording on a full disk
   bench [--clscope FILE] [null] [device] [start] [memory] [check] [instructions] [growth] [open] [contents]
                 measure what recording and checking cost, beside Intel's cliloader if that is on the PATH
-  dist          build two archives, one of them headless, and a Debian package, in target/dist
+  dist [aarch64]
+                build a wheel, a Debian package and two archives in target/dist, and the same for aarch64 if asked
   fuzz [--viewer] [SECONDS | --seed SEED]
                 forge traces with fresh seeds and read them in every way, or repeat one round
   fuzz [--viewer] --limits
                 try each command on every cut of a trace, and each or the window on small files that ask for much
-  lint          run rustfmt, clippy, cppcheck, shellcheck and ruff; and clippy for Windows, without the viewer
-  cross         run clippy for Windows and macOS with the viewer, and on the shim for Linux on Arm
+  lint          run rustfmt, clippy, cppcheck, shellcheck, ruff and cargo-deny; and clippy for Windows, without the viewer
+  audit         fetch the security advisories, and check the dependencies against them
+  cross         run clippy for Windows and macOS with the viewer, and on the shim for Linux on Arm and Android
+  arm [TESTS]   build clscope for aarch64, and test it under QEMU
+  android       build the tracing library for Android, with the NDK in ANDROID_NDK_HOME
   windows [ARGS]
                 build clscope.exe with `cargo build ARGS`, and test it under Wine
   kernels -- PROGRAM [ARGS]
@@ -52,6 +63,8 @@ fn main() -> Result<()> {
             packages::install(&[packages::OPENCL, packages::WINDOW, packages::TESTS])?;
             python::install("perfetto", python::PERFETTO)?;
             python::install("peers", python::PEERS)?;
+            python::install("validator", python::VALIDATOR)?;
+            sarif_schema::install()?;
             run(cargo("test --workspace --locked").args(rest))
         }
         Some(("trials", [])) => {
@@ -59,9 +72,13 @@ fn main() -> Result<()> {
             run(&mut cargo("test --no-default-features --locked --test system trials:: -- --ignored --show-output"))
         }
         Some(("lint", [])) => lint(),
-        Some(("dist", [])) => dist::build(),
+        Some(("audit", [])) => audit::with_fresh_advisories(),
+        Some(("dist", rest)) => dist::build(rest),
         Some(("fuzz", rest)) => fuzz::try_traces(rest),
         Some(("cross", [])) => cross::lint_the_rest(),
+        #[cfg(unix)]
+        Some(("arm", rest)) => arm::build_and_test(rest),
+        Some(("android", [])) => android::build(),
         Some(("windows", rest)) => windows::build_and_test(rest),
         Some(("kernels", [dashes, program @ ..])) if dashes == "--" && !program.is_empty() => kernels::measure(program),
         Some(("sample", rest @ ([] | [_]))) => sample::record(rest.first().map(String::as_str)),
@@ -75,6 +92,13 @@ fn root() -> &'static Path {
 
 fn target_folder() -> PathBuf {
     root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
+/// The folders in which cargo unpacks dependencies.
+fn registries() -> impl Iterator<Item = PathBuf> {
+    let home = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cargo")));
+    let folders = home.and_then(|home| home.join("registry/src").read_dir().ok());
+    folders.into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 fn cargo(words: &str) -> Command {
@@ -105,6 +129,7 @@ fn lint() -> Result<()> {
     run(&mut cargo("clippy --workspace --all-targets --locked -- -D warnings"))?;
     // This is also what lints the build with no window.
     cross::lint_headless()?;
+    audit::offline()?;
     run(Command::new("shellcheck").arg(".ci/run"))?;
     let ruff = python::install("ruff", python::RUFF)?.join("bin/ruff");
     for task in ["check --select=E,F,W,I,B,UP,ANN --ignore=ANN401 --target-version=py310", "format --check"] {

@@ -20,6 +20,8 @@ pub const TESTS: &[&str] = &[
     "python3-pyopencl",
     "python3-pip",
     "python3-pytest",
+    "cmake",
+    "make",
     "golang-go",
     "clang-15",
     "llvm-spirv-15",
@@ -32,9 +34,11 @@ pub const TESTS: &[&str] = &[
     "mesa-vulkan-drivers",
 ];
 pub const TRIALS: &[&str] = &["gcc", "libc6-dev", "piglit", "valgrind"];
-pub const PACKAGING: &[&str] = &["dpkg-dev"];
+pub const PACKAGING: &[&str] = &["python3-pip"];
 /// Wine, a compiler that writes DWARF, and a compiler and a linker that write PDB files.
 pub const WINDOWS: &[&str] = &["wine", "wine64", "gcc-mingw-w64-x86-64-win32", "clang-15", "lld-15"];
+pub const ARM_COMPILER: &[&str] = &["gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross"];
+pub const EMULATOR: &[&str] = &["qemu-user-static"];
 pub const LINTERS: &[&str] = &["cppcheck", "shellcheck", "python3-pip"];
 
 pub fn install(groups: &[&[&str]]) -> Result<()> {

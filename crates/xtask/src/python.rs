@@ -11,6 +11,8 @@ use crate::{run, target_folder};
 pub const PERFETTO: &[&str] = &["perfetto==0.59.1", "protobuf==7.37.1"];
 /// A reader of Parquet, and the libraries through which programs set ranges. The last has NVTX's C headers.
 pub const PEERS: &[&str] = &["duckdb==2.0.1", "nvtx==0.2.17", "ittapi==1.2.2", "nvidia-nvtx==13.5.76"];
+pub const VALIDATOR: &[&str] = &["jsonschema-rs==0.68.0"];
+pub const WHEEL: &[&str] = &["wheel==0.45.1"];
 pub const RUFF: &[&str] = &["ruff==0.17.8"];
 
 /// Gives their folder, `python/NAME`. The system tests look for it beside cargo's own `tmp`.

@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use clscope_model::text::counted;
 
-use super::examiner::{Examiner, Failure};
+use super::examiner::{Examiner, Failure, Tracing};
 use super::loaders::Loader;
 use super::{Health, bad};
 use crate::remedies::GET_A_RUNTIME;
@@ -93,7 +93,7 @@ fn try_file(examiner: &Examiner, path: &Path) -> Health {
 
 /// `source` is what names it.
 fn try_library(examiner: &Examiner, name: &str, source: &str) -> Health {
-    match examiner.ask(&["driver", "--", name], false) {
+    match examiner.ask(&["driver", "--", name], Tracing::Off) {
         Ok(0) => bad(
             format!("{name} loads, but has no platform"),
             format!("see that its hardware is there, with its kernel module loaded; if it is not, remove {source}"),

@@ -8,6 +8,7 @@ use std::{env, fmt, io};
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tempfile::TempDir;
 
 use super::loaders;
@@ -20,6 +21,13 @@ pub struct Examiner {
     clscope: PathBuf,
     folder: TempDir,
     limit: Duration,
+}
+
+#[derive(PartialEq)]
+pub enum Tracing {
+    Off,
+    On,
+    WithContents,
 }
 
 pub enum Failure {
@@ -39,31 +47,45 @@ impl Examiner {
         self.folder.path().join("probe.clscope")
     }
 
-    pub fn ask<T: DeserializeOwned>(&self, question: &[&str], is_traced: bool) -> Result<T, Failure> {
-        let [answer, log] = ["answer", "log"].map(|name| self.folder.path().join(name));
+    pub fn ask<T: DeserializeOwned>(&self, question: &[&str], tracing: Tracing) -> Result<T, Failure> {
+        let answer = self.folder.path().join("answer");
         let _ = fs::remove_file(&answer);
         let mut command = Command::new(&self.clscope);
-        if is_traced {
+        if tracing != Tracing::Off {
             let output = self.trace().to_string_lossy().replace('%', "%%");
-            command.args(["record", "--linger=0", "-o", &output, "--"]).arg(&self.clscope);
+            command.arg("record").args((tracing == Tracing::WithContents).then_some("--contents"));
+            command.args(["--linger=0", "-o", &output, "--"]).arg(&self.clscope);
         } else if let Some(loader) = loaders::chosen() {
             // The bindings' own variable, so that traced and bare probes number the devices alike.
             command.env("OPENCL_DYLIB_PATH", loader);
         }
         command.arg("probe").arg(&answer).args(question).stdin(Stdio::piped()).stdout(Stdio::null());
-        let status = File::create(&log).and_then(|log| self.run(command.stderr(log)));
-        let status = status.map_err(|error| Failure::Said(format!("the probe could not be run: {error}")))?;
-        let status = status.ok_or(Failure::Hung(self.limit))?;
-
+        let status = self.complete(&mut command)?;
         let answer = fs::read(answer).ok().and_then(|bytes| serde_json::from_slice::<Result<T, String>>(&bytes).ok());
-        match answer.filter(|_| status.success()) {
-            Some(answer) => answer.map_err(Failure::Said),
-            None => {
-                let log = String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).into_owned();
-                let said = log.lines().rfind(|line| !line.trim().is_empty() && !line.starts_with("clscope: wrote"));
-                Err(Failure::Crashed { status, last_words: said.map(str::to_owned) })
-            }
-        }
+        answer.filter(|_| status.success()).ok_or_else(|| self.crash(status))?.map_err(Failure::Said)
+    }
+
+    /// Runs one of clscope's commands on the last trace, and returns its JSON.
+    pub fn read(&self, name: &str, flags: &[&str]) -> Result<Value, Failure> {
+        let answer = self.folder.path().join("answer");
+        let mut command = Command::new(&self.clscope);
+        command.arg(name).arg(self.trace()).args(flags).arg("--format=json").stdin(Stdio::null());
+        let status = self.complete(command.stdout(File::create(&answer)?))?;
+        serde_json::from_slice(&fs::read(answer)?).map_err(|_| self.crash(status))
+    }
+
+    fn log(&self) -> PathBuf {
+        self.folder.path().join("log")
+    }
+
+    fn complete(&self, command: &mut Command) -> Result<ExitStatus, Failure> {
+        self.run(command.stderr(File::create(self.log())?))?.ok_or(Failure::Hung(self.limit))
+    }
+
+    fn crash(&self, status: ExitStatus) -> Failure {
+        let log = String::from_utf8_lossy(&fs::read(self.log()).unwrap_or_default()).into_owned();
+        let said = log.lines().rfind(|line| !line.trim().is_empty() && !line.starts_with("clscope: wrote"));
+        Failure::Crashed { status, last_words: said.map(str::to_owned) }
     }
 
     /// `None` if it took too long.
@@ -85,6 +107,12 @@ fn wait(child: &mut Child, limit: Duration) -> io::Result<Option<ExitStatus>> {
         std::thread::sleep(POLL_INTERVAL);
     }
     child.try_wait()
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Said(format!("the probe could not be run: {error}"))
+    }
 }
 
 impl fmt::Display for Failure {

@@ -4,6 +4,8 @@ mod drivers;
 mod examiner;
 mod loaders;
 pub mod probe;
+mod self_test;
+mod workload;
 
 use std::env;
 use std::io::Write;
@@ -15,9 +17,9 @@ use clscope_model::Summary;
 use clscope_model::text::{counted, printable};
 use clscope_trace::spool::LOADER_VARIABLE;
 
-use self::examiner::{Examiner, Failure};
+use self::examiner::{Examiner, Failure, Tracing};
 use self::loaders::Loader;
-use self::probe::Platform;
+use self::probe::{Device, Platform};
 use crate::args::DoctorArgs;
 use crate::console::print;
 use crate::record::shim_bytes;
@@ -40,11 +42,12 @@ struct Chart {
     problems: u64,
     devices: u64,
     devices_traced: u64,
+    failed_self_tests: u64,
 }
 
 pub fn doctor(args: &DoctorArgs) -> Result<i32> {
     let mut chart = Chart::default();
-    heading(&format!("clscope {}", env!("CARGO_PKG_VERSION")))?;
+    heading(&format!("clscope {} for {} on {}", env!("CARGO_PKG_VERSION"), env::consts::OS, env::consts::ARCH))?;
     let library =
         Installed::new(shim_bytes()?).map(|shim| format!("the tracing library is {}", shim.library.display()));
     let can_trace = library.is_ok();
@@ -58,7 +61,7 @@ pub fn doctor(args: &DoctorArgs) -> Result<i32> {
             chart.note(1, &name, health)?;
         }
     }
-    chart.platforms(&examiner, can_trace)?;
+    chart.platforms(&examiner, can_trace, args.self_test)?;
 
     heading("\nOptional")?;
     match deep::oclgrind() {
@@ -69,10 +72,15 @@ pub fn doctor(args: &DoctorArgs) -> Result<i32> {
         ))?,
     }
 
-    let Chart { problems, devices, devices_traced } = chart;
+    let Chart { problems, devices, devices_traced, failed_self_tests } = chart;
     let problems = if problems == 0 { "no problems".to_owned() } else { counted(problems, "problem") };
     heading(&format!("\n{devices_traced} of {} traced, {problems}", counted(devices, "device")))?;
-    Ok(i32::from(devices == 0 || devices_traced < devices))
+    if failed_self_tests > 0 {
+        heading(
+            "A failed self-test is a fault in clscope or in the driver. Please put this whole text in a bug report.",
+        )?;
+    }
+    Ok(i32::from(devices == 0 || devices_traced < devices || failed_self_tests > 0))
 }
 
 fn heading(text: &str) -> Result<()> {
@@ -111,9 +119,9 @@ impl Chart {
         Ok(loaders.into_iter().next())
     }
 
-    fn platforms(&mut self, examiner: &Examiner, can_trace: bool) -> Result<()> {
+    fn platforms(&mut self, examiner: &Examiner, can_trace: bool, is_self_test: bool) -> Result<()> {
         heading("\nPlatforms and devices")?;
-        let platforms: Vec<Platform> = match examiner.ask(&["platforms"], false) {
+        let platforms: Vec<Platform> = match examiner.ask(&["platforms"], Tracing::Off) {
             Ok(platforms) => platforms,
             Err(failure @ Failure::Said(_)) => return self.note(1, "platforms", bad(failure, "mend the loader above")),
             Err(failure) => {
@@ -128,13 +136,24 @@ impl Chart {
         for (index, Platform { name, version, devices }) in platforms.iter().enumerate() {
             let has_none = || bad("it has no device", drivers::fix_for_no_device(name));
             self.note(1, name, if devices.is_empty() { has_none() } else { Health::Good(version.clone()) })?;
-            for (device, name) in devices.iter().enumerate() {
-                let question = ["kernel", &index.to_string(), &device.to_string()];
-                let health =
-                    if can_trace { trace(examiner, &question) } else { bad("not traced", "mend the install above") };
+            for (device, Device { name, driver }) in devices.iter().enumerate() {
+                let (platform, device) = (index.to_string(), device.to_string());
+                let health = match can_trace {
+                    true => trace(examiner, &["kernel", &platform, &device]),
+                    false => bad("not traced", "mend the install above"),
+                };
+                let is_traced = matches!(health, Health::Good(_));
                 self.devices += 1;
-                self.devices_traced += u64::from(matches!(health, Health::Good(_)));
+                self.devices_traced += u64::from(is_traced);
                 self.note(2, &format!("{}: {name}", self.devices), health)?;
+                if is_self_test && is_traced {
+                    self.note(3, "driver", Health::Good(driver.clone()))?;
+                    for (name, health) in self_test::examine(examiner, &["workload", &platform, &device], self.devices)
+                    {
+                        self.failed_self_tests += u64::from(matches!(health, Health::Bad { .. }));
+                        self.note(3, name, health)?;
+                    }
+                }
             }
         }
         Ok(())
@@ -142,8 +161,8 @@ impl Chart {
 }
 
 fn trace(examiner: &Examiner, question: &[&str]) -> Health {
-    if let Err(traced) = examiner.ask::<()>(question, true) {
-        return match examiner.ask::<()>(question, false) {
+    if let Err(traced) = examiner.ask::<()>(question, Tracing::On) {
+        return match examiner.ask::<()>(question, Tracing::Off) {
             Ok(()) => bad(format!("a kernel runs, but under clscope {traced}"), "try `clscope record --no-timing`"),
             Err(bare) => {
                 let fix = match bare {

@@ -8,11 +8,12 @@ use anyhow::{Context as _, Result, anyhow, ensure};
 use clscope_model::flags;
 use clscope_trace::cl::{CL_PLATFORM_NOT_FOUND_KHR, DEVICE_TYPES};
 use opencl3::context::Context;
-use opencl3::device::{CL_DEVICE_TYPE_ALL, Device};
+use opencl3::device::{self, CL_DEVICE_TYPE_ALL};
 use opencl3::kernel::ExecuteKernel;
 use opencl3::types::CL_BLOCKING;
 use serde::{Deserialize, Serialize};
 
+use super::workload;
 use crate::args::{ProbeArgs, Question};
 use crate::demo::Setup;
 
@@ -20,7 +21,14 @@ use crate::demo::Setup;
 pub struct Platform {
     pub name: String,
     pub version: String,
-    pub devices: Vec<String>,
+    pub devices: Vec<Device>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Device {
+    pub name: String,
+    /// The driver's version, and the version of OpenCL that it gives the device.
+    pub driver: String,
 }
 
 /// The answer goes to a file, since drivers print what they like.
@@ -33,7 +41,10 @@ pub fn probe(args: &ProbeArgs) -> Result<()> {
     let answer = match args.question {
         Question::Driver { ref library } => encode(count_platforms(library)),
         Question::Platforms => encode(platforms()),
-        Question::Kernel { platform, device } => encode(run_kernel(platform, device)),
+        Question::Kernel { platform, device } => encode(open(platform, device).and_then(|setup| run_kernel(&setup))),
+        Question::Workload { platform, device } => {
+            encode(open(platform, device).and_then(|setup| workload::run(&setup)))
+        }
     };
     Ok(fs::write(&args.answer, answer?)?)
 }
@@ -66,9 +77,14 @@ fn platforms() -> Result<Vec<Platform>> {
         platforms => platforms.context("they cannot be listed")?,
     };
     let device = |id| {
-        let device = Device::new(id);
+        let device = device::Device::new(id);
         let kind = flags(DEVICE_TYPES, device.dev_type().unwrap_or(0)).replace("CL_DEVICE_TYPE_", "");
-        format!("{} ({kind})", device.name().unwrap_or_default().trim())
+        let [name, driver, version] =
+            [device.name(), device.driver_version(), device.version()].map(Result::unwrap_or_default);
+        Device {
+            name: format!("{} ({kind})", name.trim()),
+            driver: format!("{}, with {}", driver.trim(), version.trim()),
+        }
     };
     let describe = |platform: &opencl3::platform::Platform| Platform {
         name: platform.name().unwrap_or_default(),
@@ -78,11 +94,14 @@ fn platforms() -> Result<Vec<Platform>> {
     Ok(platforms.iter().map(describe).collect())
 }
 
-fn run_kernel(platform: usize, device: usize) -> Result<()> {
+fn open(platform: usize, device: usize) -> Result<Setup> {
     let platforms = opencl3::platform::get_platforms()?;
     let devices = platforms.get(platform).context("the platform is gone")?.get_devices(CL_DEVICE_TYPE_ALL)?;
-    let device = Device::new(*devices.get(device).context("the device is gone")?);
-    let setup = Setup { context: Context::from_device(&device).context("no context can be made")? };
+    let device = device::Device::new(*devices.get(device).context("the device is gone")?);
+    Ok(Setup { context: Context::from_device(&device).context("no context can be made")? })
+}
+
+fn run_kernel(setup: &Setup) -> Result<()> {
     let kernel = setup.kernel(include_str!("../../../../kernels/count.cl"), "count").context("the build fails")?;
     let (queue, buffer, mut counts) = (setup.queue(0, 0)?, setup.buffer(&[0; 2])?, [0; 2]);
     // SAFETY: the arguments are the kernel's, its one work-item stays in the buffer, and the read blocks.

@@ -81,24 +81,6 @@ fn suppressed_findings_are_counted_and_do_not_fail() {
 }
 
 #[test]
-fn sarif_names_the_rule_and_both_lines() {
-    let bench = Bench::with("cases/marker_is_no_barrier.c");
-    run(&mut bench.record("./app marker")).ok();
-    let ran = run(bench.clscope("check --format sarif").arg(bench.path(TRACE)).current_dir(programs()));
-    let log: Value = serde_json::from_str(&ran.stdout).unwrap();
-    let (rules, result) = (&log["runs"][0]["tool"]["driver"]["rules"], &log["runs"][0]["results"][0]);
-    assert!(log["version"] == "2.1.0" && result["level"] == "error" && result["ruleId"] == "missing-dependency");
-    assert_eq!(rules[result["ruleIndex"].as_u64().unwrap() as usize]["id"], result["ruleId"]);
-    for (location, line) in [(&result["locations"][0], 19), (&result["relatedLocations"][0], 15)] {
-        let place = &location["physicalLocation"];
-        assert!(
-            place["artifactLocation"]["uri"] == "cases/marker_is_no_barrier.c" && place["region"]["startLine"] == line,
-            "{place}"
-        );
-    }
-}
-
-#[test]
 fn a_hang_is_told_with_the_call_in_flight_and_what_each_command_waits_for() {
     let report = Bench::with("cases/finish_behind_closed_gate.c").clscope("check -- ./app bug").output().unwrap();
     let report = String::from_utf8(report.stdout).unwrap();

@@ -99,3 +99,16 @@ fn a_run_that_reaches_no_device_is_given_its_likely_cause() {
         }
     }
 }
+
+#[test]
+fn the_self_test_passes_on_a_sound_driver_and_fails_on_false_times() {
+    let bench = Bench::new();
+    let self_test = || bench.clscope("doctor --self-test --timeout 600");
+    let phrases = ["ok    invisibility: 7 answers", "ok    times: all 26", "ok    findings", "ok    replay: 9 results"];
+    assert_says(&run(&mut self_test()).ok().stdout, &phrases);
+
+    bench.compile("imitation.c", "imitation.so", &["-shared", "-fPIC"]);
+    let ran = run(self_test().envs([("OCL_ICD_VENDORS", "./imitation.so"), ("IMITATE", "clvk"), ("ONE_BATCH", "1")]));
+    assert_says(&ran.stdout, &["FAIL  times: only", "whole batch", "ok    replay", "bug report"]);
+    assert_eq!(ran.status, 1);
+}

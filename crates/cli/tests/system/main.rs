@@ -1,6 +1,8 @@
 //! The `clscope` binary, on real programs and a real OpenCL runtime.
 #![cfg(target_os = "linux")]
 
+mod arm;
+mod baseline;
 mod binaries;
 mod builds;
 mod capture_windows;
@@ -31,7 +33,9 @@ mod privacy;
 mod processes;
 mod ranges;
 mod ranks;
+mod recipes;
 mod replay;
+mod sarif;
 mod serialize;
 mod shim;
 mod sites;

@@ -6,7 +6,10 @@ use serde_json::Value;
 
 use crate::support::*;
 
-const PYTHON: &str = "/usr/bin/python3";
+/// The system's own interpreter, which has pyopencl.
+fn python() -> String {
+    arm_root().unwrap_or("/".into()).join("usr/bin/python3").display().to_string()
+}
 
 /// The file's name and the line of each call to `api`.
 fn places(bench: &Bench, api: &str) -> Vec<String> {
@@ -80,7 +83,7 @@ fetch()
 first.finish()
 ";
     fs::write(bench.path("räce→.py"), script).unwrap();
-    run(&mut bench.record(&format!("{PYTHON} räce→.py"))).ok();
+    run(&mut bench.record(&format!("{} räce→.py", python()))).ok();
     let findings = bench.findings();
     let sites = list(&findings[0]["sites"]);
     assert_eq!(sites.iter().map(place).collect::<Vec<_>>(), ["räce→.py:8", "räce→.py:9", "räce→.py:5"]);
@@ -121,7 +124,7 @@ libc.__cxa_atexit(releasing.clFlush, None, None)
     );
     fs::write(bench.path("a.py"), script).unwrap();
     let more = std::env::var("CLSCOPE_TEST_PYTHONS").unwrap_or_default();
-    for python in more.split_terminator(':').chain([PYTHON]) {
+    for python in more.split_terminator(':').chain([&*python()]) {
         run(&mut bench.record(&format!("{python} a.py"))).ok();
         // A native frame has a line or none, as the interpreter was built.
         let name = |place: String| if place.starts_with(['a', '<']) { place } else { "native".to_owned() };

@@ -23,11 +23,18 @@ pub struct Bench(TempDir, System);
 pub enum System {
     Linux,
     Wine,
+    /// Linux on aarch64, under QEMU.
+    Arm,
 }
 
 /// The packages from PyPI that `cargo xtask test` has installed.
 pub fn python_packages(name: &str) -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("python").join(name)
+}
+
+/// The files of an aarch64 system, which `cargo xtask arm` has unpacked.
+pub fn arm_root() -> Option<PathBuf> {
+    std::env::var_os("QEMU_LD_PREFIX").map(PathBuf::from)
 }
 
 /// The number of the line of a test program that ends with a comment.
@@ -44,13 +51,17 @@ pub struct Ran {
 }
 
 impl Bench {
+    /// Under `cargo xtask arm`, the bench is an emulated one.
     pub fn new() -> Self {
-        Self::on(System::Linux)
+        Self::on(if arm_root().is_some() { System::Arm } else { System::Linux })
     }
 
     pub fn on(system: System) -> Self {
         // Windows allows no colon in a name.
-        let prefix = if system == System::Wine { "clscope test é " } else { "clscope test: é " };
+        Self::named(if system == System::Wine { "clscope test é " } else { "clscope test: é " }, system)
+    }
+
+    pub fn named(prefix: &str, system: System) -> Self {
         Self(tempfile::Builder::new().prefix(prefix).tempdir().unwrap(), system)
     }
 
@@ -76,10 +87,19 @@ impl Bench {
     }
 
     pub fn compile(&self, source: &str, output: &str, flags: &[&str]) {
-        let mut cc = self.command("cc");
+        let mut cc = if self.1 == System::Arm { self.compiler_for_arm() } else { self.command("cc") };
         cc.args(["-Wall", "-pthread", "-o", output]).arg("-I").arg(programs()).arg(programs().join(source));
         let ran = run(cc.args(flags).args(["-Wl,--as-needed", "-lOpenCL"]));
         assert_eq!(ran.status, 0, "{}", ran.stderr);
+    }
+
+    fn compiler_for_arm(&self) -> Command {
+        let root = arm_root().unwrap();
+        let mut cc = self.command("aarch64-linux-gnu-gcc");
+        // Signed return addresses are the default of several distributions.
+        cc.args(["-mbranch-protection=standard", "-Wl,--allow-shlib-undefined", "-idirafter"]);
+        cc.arg(root.join("usr/include")).arg("-L").arg(root.with_file_name("tools"));
+        cc
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
@@ -94,19 +114,27 @@ impl Bench {
 
     /// A program that was built for the bench's system.
     pub fn program(&self, path: impl AsRef<OsStr>) -> Command {
-        if self.1 == System::Linux {
-            return self.command(path);
+        match self.1 {
+            System::Linux => self.command(path),
+            System::Wine => {
+                let mut command = self.command("wine");
+                command.arg(Path::new(&path).with_extension("exe")).env("LC_ALL", "C.UTF-8");
+                command
+            }
+            System::Arm => {
+                let (root, mut command) = (arm_root().unwrap(), self.command(path));
+                let path = format!("{}:{}", root.with_file_name("tools").display(), std::env::var("PATH").unwrap());
+                command.env("PATH", path).env("LD_LIBRARY_PATH", root.join("usr/lib/aarch64-linux-gnu"));
+                command
+            }
         }
-        let mut command = self.command("wine");
-        command.arg(Path::new(&path).with_extension("exe")).env("LC_ALL", "C.UTF-8");
-        command
     }
 
     /// The arguments are split at spaces.
     pub fn clscope(&self, args: &str) -> Command {
         let mut command = self.program(match self.1 {
             System::Linux => env!("CARGO_BIN_EXE_clscope").into(),
-            System::Wine => std::env::var_os("CLSCOPE_EXE").expect("`cargo xtask windows` builds it"),
+            System::Wine | System::Arm => std::env::var_os("CLSCOPE_EXE").expect("the xtask builds it"),
         });
         command.args(args.split_whitespace());
         command

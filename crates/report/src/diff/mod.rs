@@ -1,6 +1,5 @@
 //! What has changed between two runs: the times of kernels and transfers, and the findings.
 
-mod findings;
 mod gate;
 mod profile;
 mod text;
@@ -9,7 +8,7 @@ mod times;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
-use clscope_check::Finding;
+use clscope_check::{Finding, Severity};
 use clscope_model::text::printable;
 use clscope_trace::Outcome;
 use serde::Serialize;
@@ -18,6 +17,7 @@ pub use self::gate::Gate;
 pub use self::profile::Profile;
 use self::profile::Work;
 use self::times::Row;
+use crate::identity::{Identity, pair};
 use crate::{Verdict, json, write_json};
 
 pub struct Run {
@@ -87,7 +87,8 @@ impl Run {
 impl<'a> Diff<'a> {
     /// `fail_over` is in percent.
     pub fn new(old: &'a Run, new: &'a Run, fail_over: Option<f64>) -> Self {
-        let partners = findings::pair(&old.verdict, &new.verdict);
+        let [before, after] = [old, new].map(|run| Identity::of_each(&run.verdict.model, &run.verdict.findings));
+        let partners = pair(&before, &after, Severity::eq);
         let of_new = |is_paired| {
             let findings = new.verdict.findings.iter().zip(&partners);
             findings.filter(|(_, partner)| partner.is_some() == is_paired).map(|(finding, _)| finding).collect()
