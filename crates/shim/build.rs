@@ -9,7 +9,8 @@ fn main() {
     let system = env::var("CARGO_CFG_TARGET_OS").unwrap_or_default();
     let name = match system.as_str() {
         "linux" => "libOpenCL.so.1",
-        "android" => "libOpenCL.so",
+        // Programs there link to their vendor's own functions too, so that library must still be loaded by its name.
+        "android" => "libclscope.so",
         _ => return,
     };
     let link_with = |argument: &str| println!("cargo::rustc-cdylib-link-arg={argument}");

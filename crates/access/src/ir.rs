@@ -186,6 +186,8 @@ pub enum Remark {
     Cooperates,
     /// It tests for NaN or infinity, with these words.
     TestsFiniteness(String),
+    /// A `printf` has a format that does not fit: the specifier, and what it is given.
+    Misprints(String),
     Has(crate::Traits),
 }
 

@@ -92,6 +92,8 @@ pub struct Kernel {
     habits: FxHashMap<u16, Habits>,
     /// The words and the line of a test for NaN or infinity that it makes.
     pub finiteness_test: Option<(String, u32)>,
+    /// The words and the line of a `printf` whose format does not fit, as in "`%d` a 64-bit integer".
+    pub misprint: Option<(String, u32)>,
     #[serde(skip)]
     cache: Mutex<Cache>,
 }
@@ -124,7 +126,8 @@ impl Kernel {
         };
         let [lines, bounded_lines]: [Vec<_>; 2] = [&summary.sites, &summary.bounded_sites]
             .map(|sites| sites.iter().map(|site| line(site.unit, site.location)).collect());
-        let test = summary.finiteness_test.clone().map(|(words, unit, location)| (words, line(unit, location)));
+        let [test, misprint] = [&summary.finiteness_test, &summary.misprint]
+            .map(|remark| remark.clone().map(|(words, unit, location)| (words, line(unit, location))));
 
         let mut by_argument = FxHashMap::<_, Vec<_>>::default();
         summary
@@ -135,10 +138,11 @@ impl Kernel {
         let habits = by_argument.into_iter().map(|(argument, sites)| (argument, Habits::of(&summary, &sites)));
         let habits: FxHashMap<_, _> = habits.collect();
         if self.readings.is_empty() {
-            (self.habits, self.finiteness_test) = (habits, test);
+            (self.habits, self.finiteness_test, self.misprint) = (habits, test, misprint);
         } else {
             self.habits.retain(|argument, mine| habits.get(argument).is_some_and(|theirs| mine.agrees_with(theirs)));
             self.finiteness_test.take_if(|_| test.is_none());
+            self.misprint.take_if(|_| misprint.is_none());
         }
         self.uses_groups |= self.add_inputs(&summary, &summary.sites);
         self.bounds_use_groups |= self.add_inputs(&summary, &summary.bounded_sites);

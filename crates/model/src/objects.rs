@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use clscope_trace::cl::*;
-use clscope_trace::{Api, DeviceBuild, Image};
+use clscope_trace::{DeviceBuild, Image};
 use serde::{Deserialize, Serialize};
 
 use crate::*;
@@ -220,7 +220,9 @@ impl Mem {
             MemKind::SubBuffer => "sub-buffer",
             MemKind::Image { .. } => "image",
             MemKind::Pipe => "pipe",
-            MemKind::Svm if self.life.created.is_some_and(|call| call.api != Api::clSVMAlloc) => "USM allocation",
+            MemKind::Svm if self.life.created.is_some_and(|call| call.api.name().ends_with("AllocINTEL")) => {
+                "USM allocation"
+            }
             MemKind::Svm => "SVM allocation",
             MemKind::Variable => "program-scope variable",
         }

@@ -18,7 +18,7 @@ pub fn build() -> Result<()> {
     let mut cargo = Toolchain::install()?.cargo_with_own_std(&words)?;
     run(cargo.env("CARGO_TARGET_AARCH64_LINUX_ANDROID_LINKER", PathBuf::from(ndk).join(LINKER)))?;
     let built = cross::folder().join("build").join(TARGET).join("shim");
-    fs::copy(built.join("libclscope_shim.so"), built.join("libOpenCL.so"))?;
-    println!("{}", built.join("libOpenCL.so").display());
+    fs::copy(built.join("libclscope_shim.so"), built.join("libclscope.so"))?;
+    println!("{}", built.join("libclscope.so").display());
     Ok(())
 }

@@ -72,6 +72,9 @@ impl Run<'_> {
                 match remark {
                     Remark::Cooperates => self.summary.cooperates = true,
                     Remark::Has(traits) => self.summary.traits |= *traits,
+                    Remark::Misprints(words) => {
+                        self.summary.misprint.get_or_insert_with(|| (words.clone(), frame.unit, location));
+                    }
                     Remark::TestsFiniteness(words) => {
                         self.summary.finiteness_test.get_or_insert_with(|| (words.clone(), frame.unit, location));
                     }

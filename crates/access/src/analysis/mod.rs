@@ -57,6 +57,8 @@ pub struct Summary {
     pub traits: crate::Traits,
     /// Its first test for NaN or infinity, with the unit and the line.
     pub finiteness_test: Option<(String, usize, Location)>,
+    /// Its first `printf` whose format does not fit, likewise.
+    pub misprint: Option<(String, usize, Location)>,
     /// For each loop, what must hold in one iteration for there to be another.
     pub loops: FxHashMap<Symbol, Vec<Term>>,
     /// The loops whose test is of a variable that they scale.

@@ -7,6 +7,7 @@ mod built_ins;
 mod declarations;
 mod declarators;
 mod expressions;
+mod formats;
 mod operands;
 mod operators;
 mod parser;

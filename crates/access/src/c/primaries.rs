@@ -1,5 +1,6 @@
 //! Names, literals and calls, and the indices, members and lanes that follow them.
 
+use super::formats;
 use super::operands::{Form, Memory, Operand, Value};
 use super::parser::{Meaning, Parsed, Parser, Storage};
 use super::types::{INT, Space, Type};
@@ -126,9 +127,16 @@ impl Parser<'_> {
     fn call(&mut self, name: &str) -> Parsed<Operand> {
         self.take();
         let line = self.code.location;
+        let format = Some(self.ahead(1))
+            .filter(|it| name == "printf" && it.starts_with('"') && matches!(self.ahead(2), "," | ")"));
         let arguments =
             self.arguments()?.into_iter().map(|argument| self.value(argument)).collect::<Parsed<Vec<_>>>()?;
         self.code.location = line;
+        if let Some(words) =
+            format.and_then(|format| formats::mismatch(format, arguments.iter().skip(1).map(|it| &it.ty)))
+        {
+            self.code.remark(Remark::Misprints(words));
+        }
         let overloads = self.globals.functions.get(name).map_or(&[][..], Vec::as_slice);
         let fits = |index: &usize| {
             let parameters = &overloads[*index].signature.parameters;

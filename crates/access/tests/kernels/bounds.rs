@@ -178,6 +178,22 @@ fn a_test_for_nan_or_infinity_is_noted_where_it_can_run() {
 }
 
 #[test]
+fn a_format_is_a_misprint_only_if_it_is_certain_not_to_fit() {
+    let rows = [
+        (r#"printf("%d", get_global_id(0));"#, "`%d` a 64-bit integer"),
+        (r#"printf("100%% %s %-8ld", "a", n);"#, "`%-8ld` an integer of 32 bits or fewer"),
+        (r#"printf("%d %.2f", n, n);"#, "`%.2f` an integer"),
+        (r#"printf("%x", 1.0f);"#, "`%x` a floating-point number"),
+        (r#"printf("%d %d", n);"#, "`%d` no argument"),
+        (r#"printf("%lu %hhd %c %f %p é%%d", get_global_id(0), (char)n, 'a', sqrt(2.0f), a);"#, ""),
+        (r#"printf("%v2hld %d %zu", (int2)(1), n, sizeof n);"#, ""),
+        (r#"printf("%" "ld", 1l); printf("%é"); printf("%");"#, ""),
+        (r#"if (0) printf("%f", n);"#, ""),
+    ];
+    check_all(&rows, |body| with_body(body).misprint.map_or(String::new(), |(words, _)| words));
+}
+
+#[test]
 fn a_read_is_first_only_if_it_is_sure_and_no_write_can_precede_it() {
     let rows = [
         ("a[i] = 0 * a[i];", "true"),

@@ -110,8 +110,8 @@ impl Objects {
             Role::Set => self.configured(call, args),
             Role::Record => self.set(args.id(0), (api, call.entered), self.copy_call(call, args, true)),
             Role::Query => self.queried(call, args),
-            _ if matches!(api, Api::clSVMFree | Api::clMemFreeINTEL | Api::clMemBlockingFreeINTEL) => {
-                self.free(args.int(1), call);
+            _ if let Some(pointer) = api.freed_pointer() => {
+                self.free(args.int(pointer), call);
             }
             _ => {}
         }

@@ -1,9 +1,9 @@
-//! The log of a build that succeeded warns of something that changes results.
+//! The log of a build that succeeded warns of something that changes results, or would have if the driver had kept it.
 
 use clscope_model::text;
 
 use super::*;
-use crate::words;
+use crate::{Evidence, Mark, words};
 
 const CL_BUILD_SUCCESS: i32 = 0;
 const MAX_WARNINGS_SHOWN: usize = 5;
@@ -56,6 +56,31 @@ fn serious_warning(line: &str) -> Option<String> {
 }
 
 impl Detector for BuildWarning {
+    fn shape(&mut self, context: &mut Context<'_>, command: &Arc<Command>) {
+        let (model, Some(launch)) = (context.model, command.launch()) else { return };
+        let function = &model.functions[launch.function];
+        let Some((misprint, line)) = function.code.as_ref().and_then(|code| code.misprint.as_ref()) else { return };
+        let Some(program) = model.kernels[launch.kernel].program.map(|id| &model.programs[id]) else { return };
+        if program.builds.iter().any(|build| build.log.lines().any(|line| serious_warning(line).is_some())) {
+            return;
+        }
+        context.report(Sighting::of_kernel(Rule::BuildWarning, command), || {
+            let line = function.line(*line).cloned();
+            let mark = line.map(|line| Mark { line, verb: "calls".to_owned(), name: "printf".to_owned() });
+            let launch = Evidence { mark, ..words::command(command, "launches it") };
+            Wording {
+                message: format!("a `printf` in {} gives {}", words::name(model, command), text::name(misprint)),
+                fix: "cast the argument, or change the format to fit it".to_owned(),
+                notes: vec!["compilers warn of this, but the log of this build does not show it".to_owned()],
+                sites: [launch]
+                    .into_iter()
+                    .chain(program.built_by.map(|call| words::call(call, "builds it")))
+                    .collect(),
+                racers: None,
+            }
+        });
+    }
+
     fn conclude(&self, context: &mut Context<'_>, _: bool) {
         for (_, program) in context.model.programs.iter() {
             let logs = program.builds.iter().filter(|build| build.status == CL_BUILD_SUCCESS).map(|build| &build.log);

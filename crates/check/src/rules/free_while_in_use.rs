@@ -36,8 +36,8 @@ fn report(context: &mut Context<'_>, free: CallRef, mem: MemId, user: &Side) {
                 "wait for {} first, or free it with {}",
                 words::name_at(model, &user.command),
                 match free.api {
-                    Api::clSVMFree => format!("clEnqueueSVMFree on queue {}", words::queue(user.command.queue)),
-                    _ => Api::clMemBlockingFreeINTEL.name().to_owned(),
+                    Api::clMemFreeINTEL => Api::clMemBlockingFreeINTEL.name().to_owned(),
+                    _ => format!("clEnqueueSVMFree on queue {}", words::queue(user.command.queue)),
                 }
             ),
             notes: vec![format!(

@@ -27,9 +27,8 @@ impl Detector for UseAfterRelease {
 }
 
 fn is_release(call: &Call) -> bool {
-    use Api::*;
-    call.at.api.role() == Role::Release
-        || matches!(call.at.api, clSVMFree | clEnqueueSVMFree | clMemFreeINTEL | clMemBlockingFreeINTEL)
+    let api = call.at.api;
+    api.role() == Role::Release || api == Api::clEnqueueSVMFree || api.freed_pointer().is_some()
 }
 
 /// Whether it is a fault for a call to name a handle that the program has released.

@@ -126,6 +126,29 @@ int main(int argc, char **argv) {
         OK(fill_shared(first, shared, GREY, 4, 64, 0, NULL, NULL));
         OK(fill_shared(is_racy ? second : first, shared, GREY, 4, 64, 0, NULL, NULL));
     }
+    if (IS("unified")) {
+        void *(*allocate)(cl_context, const cl_ulong *, cl_uint, size_t, cl_int *) = extension("clSVMAllocWithPropertiesKHR");
+        cl_int (*release)(cl_context, const cl_ulong *, cl_ulong, void *) = extension("clSVMFreeWithPropertiesKHR");
+        void *shared = allocate(s.context, NULL, 0, 128, &status);
+        OK(clEnqueueSVMMemFill(first, shared, GREY, 4, 64, 0, NULL, NULL));
+        if (!is_racy) OK(clFinish(first));
+        OK(release(s.context, NULL, 0, shared));
+    }
+    if (IS("peer")) {
+        __typeof__(&clEnqueueCopyBuffer) copy = extension("clEnqueueCopyBufferP2PAMD");
+        fill(first, buffer);
+        OK(copy(is_racy ? second : first, buffer, zeroed(s, CL_MEM_READ_WRITE, 64), 0, 0, 64, 0, NULL, NULL));
+    }
+    if (IS("recorded")) {
+        const char *source = "kernel void set(global int *p) { *p = 1; }";
+        cl_program program = clCreateProgramWithSource(s.context, 1, &source, NULL, &status);
+        OK(clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
+        cl_kernel set = clCreateKernel(program, "set", &status);
+        OK(clSetKernelArg(set, 0, sizeof buffer, &buffer));
+        cl_command_queue recordable = clCreateCommandQueue(s.context, s.device, 1 << 30, &status);
+        OK(clEnqueueNDRangeKernel(recordable, set, 1, NULL, (size_t[]){1}, NULL, 0, NULL, NULL));
+        fill(first, buffer);
+    }
     if (IS("described")) {
         // One description serves for two pieces of memory, which it is much smaller than.
         cl_mem_ion_host_ptr *description = calloc(1, sizeof *description);

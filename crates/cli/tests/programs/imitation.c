@@ -50,7 +50,22 @@ static cl_command_queue new_queue(cl_context context, cl_device_id device, const
     return eventless = pocl.clCreateCommandQueueWithProperties(context, device, list + 2, status);
 }
 
+// Adreno's recordable queue takes no other property, and stores its launches without running them.
+static const cl_ulong RECORDABLE = 1 << 30;
+static cl_command_queue recordable;
+
+static cl_command_queue new_plain_queue(cl_context context, cl_device_id device, cl_ulong flags, cl_int *status) {
+    if (flags != RECORDABLE) return pocl.clCreateCommandQueue(context, device, flags, status);
+    return recordable = pocl.clCreateCommandQueue(context, device, 0, status);
+}
+
+static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t *offset, const size_t *global, const size_t *local, WAITS) {
+    if (queue == recordable) return event ? CL_INVALID_VALUE : CL_SUCCESS;
+    return pocl.clEnqueueNDRangeKernel(queue, kernel, rank, offset, global, local, count, waits, event);
+}
+
 static cl_int queue_info(cl_command_queue queue, cl_uint name, ANSWER) {
+    if (queue == recordable && name == CL_QUEUE_PROPERTIES) return answer(&RECORDABLE, sizeof RECORDABLE, room, out, size);
     cl_uint family = queue == eventless;
     return name == FAMILY ? answer(&family, sizeof family, room, out, size) : pocl.clGetCommandQueueInfo(queue, name, room, out, size);
 }
@@ -172,8 +187,18 @@ static cl_mem import(cl_context context, cl_mem_flags flags, const intptr_t *lis
     return pocl.clCreateBuffer(context, flags | CL_MEM_USE_HOST_PTR, bytes, memory, status);
 }
 
+static void *allocate_unified(cl_context context, const cl_ulong *list, cl_uint type, size_t bytes, cl_int *status) {
+    return pocl.clSVMAlloc(context, CL_MEM_READ_WRITE, bytes, 0);
+}
+
+// The memory stays, so that a test can free it too early and survive.
+static cl_int free_unified(cl_context context, const cl_ulong *list, cl_ulong flags, void *memory) { return CL_SUCCESS; }
+
 static void *extension(cl_platform_id platform, const char *name) {
     if (!strcmp(name, "clImportMemoryARM")) return import;
+    if (!strcmp(name, "clEnqueueCopyBufferP2PAMD")) return pocl.clEnqueueCopyBuffer;
+    if (!strcmp(name, "clSVMAllocWithPropertiesKHR")) return allocate_unified;
+    if (!strcmp(name, "clSVMFreeWithPropertiesKHR")) return free_unified;
     if (!strcmp(name, "clSVMAllocARM")) return pocl.clSVMAlloc;
     if (!strcmp(name, "clEnqueueSVMMemFillARM")) return pocl.clEnqueueSVMMemFill;
     return pocl.clGetExtensionFunctionAddressForPlatform(platform, name);
@@ -203,6 +228,9 @@ __attribute__((constructor)) static void imitate(void) {
         table->clSetEventCallback = set_callback, table->clCreateImage = new_image, table->clGetMemObjectInfo = mem_info;
         table->clCreateCommandQueueWithProperties = new_queue, table->clGetCommandQueueInfo = queue_info;
     }
-    if (vendor == MALI) table->clGetExtensionFunctionAddressForPlatform = extension;
-    if (vendor == ADRENO) table->clCreateBuffer = new_buffer;
+    if (vendor == ROCM || vendor == INTEL || vendor == MALI) table->clGetExtensionFunctionAddressForPlatform = extension;
+    if (vendor == ADRENO) {
+        table->clCreateBuffer = new_buffer, table->clEnqueueNDRangeKernel = launch;
+        table->clCreateCommandQueue = new_plain_queue, table->clGetCommandQueueInfo = queue_info;
+    }
 }

@@ -11,12 +11,16 @@ fn natively(bench: &Bench, args: &str) -> Ran {
 
 #[test]
 #[ignore = "needs QEMU"]
-fn stacks_are_walked_with_and_without_frame_pointers_and_signatures() {
+fn stacks_are_walked_with_and_without_tables_frame_pointers_and_signatures() {
     let bench = Bench::new();
     let mut seen = Vec::new();
-    for flags in
-        ["-O0 -mbranch-protection=none", "-O0", "-O1", "-O1 -fomit-frame-pointer -mbranch-protection=pac-ret+b-key"]
-    {
+    for flags in [
+        "-mbranch-protection=none",
+        "-O0",
+        "-O1",
+        "-O1 -fomit-frame-pointer",
+        "-fno-asynchronous-unwind-tables -fno-unwind-tables",
+    ] {
         bench.compile("wrappers.c", "app", &Vec::from_iter(flags.split(' ').chain(["-g", "-fno-inline"])));
         run(&mut bench.record("./app")).ok();
         let site = &bench.findings()[0]["sites"][0];

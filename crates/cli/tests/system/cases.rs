@@ -109,6 +109,7 @@ cases! {
     finish_behind_closed_gate
     first_launch_compiles
     first_of_many_tiles
+    format_with_no_log
     halves_of_one_buffer
     host_allocations
     image_converted_in_place

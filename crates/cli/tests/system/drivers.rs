@@ -77,9 +77,14 @@ fn on_clvk_a_late_end_is_awaited_and_a_batch_counts_once() {
 fn vendors_memory_races_only_where_it_is_the_same() {
     let bench = bench();
     let faults = || Vec::from_iter(bench.findings().into_iter().filter(|it| it["severity"] != "advice"));
-    for (vendor, habit) in
-        [("intel", "levels"), ("intel", "planes"), ("mali", "import"), ("mali", "svm"), ("adreno", "described")]
-    {
+    for (vendor, habit) in [
+        ("intel", "levels"),
+        ("intel", "planes"),
+        ("mali", "import"),
+        ("mali", "svm"),
+        ("adreno", "described"),
+        ("rocm", "peer"),
+    ] {
         record(&bench, vendor, habit);
         assert_eq!(faults().first(), None, "{habit}");
         record(&bench, vendor, &format!("{habit} racy"));
@@ -98,4 +103,26 @@ fn a_description_of_memory_is_not_taken_for_the_memory() {
     run(on("adreno", &mut bench.clscope(&record))).ok();
     assert!(bench.findings().iter().all(|it| it["severity"] == "advice"), "{:#?}", bench.findings());
     assert_eq!(bench.json(&format!("replay {TRACE}"))["exact"], false);
+}
+
+#[test]
+fn unified_svm_that_is_freed_while_in_use_is_found() {
+    let bench = bench();
+    let rules =
+        || Vec::from_iter(bench.findings().iter().filter(|it| it["severity"] != "advice").map(|it| it["rule"].clone()));
+    record(&bench, "intel", "unified");
+    assert_eq!(rules(), [""; 0]);
+    record(&bench, "intel", "unified racy");
+    assert_eq!(rules(), ["free-while-in-use"]);
+}
+
+#[test]
+fn a_launch_that_is_only_stored_races_with_nothing_and_is_told_as_unchecked() {
+    let bench = bench();
+    for flags in ["", "--serialize", "--check-host --contents"] {
+        run(on("adreno", &mut bench.clscope(&format!("record {flags} -o {TRACE} -- ./app recorded")))).ok();
+        let report = bench.json(&format!("check {TRACE}"));
+        assert!(list(&report["findings"]).iter().all(|it| it["severity"] == "advice"), "{report:#}");
+        assert_says(&report["caveats"].to_string(), &["clEnqueueRecordingQCOM"]);
+    }
 }

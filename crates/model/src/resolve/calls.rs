@@ -165,11 +165,11 @@ impl Resolver {
                 self.begin_build(call.process, program, args);
                 Action::None
             }
-            (Api::clSVMFree | Api::clMemFreeINTEL, _) => {
-                self.free_svm(call, args.int(1)).map_or(Action::None, Action::FreeSvm)
-            }
             (Api::clMemBlockingFreeINTEL, _) => {
                 self.free_svm(call, args.int(1)).map_or(Action::None, Action::MemDestructor)
+            }
+            (api, _) if let Some(pointer) = api.freed_pointer() => {
+                self.free_svm(call, args.int(pointer)).map_or(Action::None, Action::FreeSvm)
             }
             (Api::clCloneKernel, Some(Object::Kernel(kernel))) => {
                 self.note_concurrent_use(kernel, &call.at);

@@ -54,6 +54,11 @@ impl Resolver {
             return self.replay(call, args, buffer);
         }
         let Some(Object::Queue(queue)) = call.subject else { return None };
+        // A launch on such a queue is only stored. It runs in `clEnqueueRecordingQCOM`, which is not recorded.
+        if self.model.queues[queue].properties & CL_QUEUE_RECORDABLE_QCOM != 0 {
+            self.note_unseen(call.process, "clEnqueueRecordingQCOM");
+            return Some((queue, self.shape(Effect { operation: Operation::Marker, accesses: Vec::new() }, None)));
+        }
         if let Some(kernel) = self.launched_kernel(call.process, args) {
             for argument in if self.detail > Detail::Rows { &self.arguments[kernel].values[..] } else { &[] } {
                 if let Argument::Value(bytes) = argument {

@@ -149,6 +149,11 @@ impl Objects {
                 if recorded.flags & CL_MEM_EXT_HOST_PTR_QCOM != 0 || call.at.api == Api::clImportMemoryARM {
                     self.note_unrecorded("the program imported memory, whose contents the trace does not hold");
                 }
+                if call.at.api == Api::clSVMAllocWithPropertiesKHR {
+                    self.note_unrecorded(
+                        "the program used unified SVM, and the trace lacks what the host stored there",
+                    );
+                }
                 let root = self.memories.get(&recorded.root).cloned();
                 let format: Vec<_> =
                     args.named("image_format").into_iter().flat_map(Value::ints).map(|it| it as u32).collect();

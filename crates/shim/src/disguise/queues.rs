@@ -44,7 +44,7 @@ pub unsafe fn create(process: &Process, call: &Call<'_>, passed: &[u64]) -> Opti
             passed[2] = list.as_ptr() as u64;
             &mut list[2 * at + 1]
         };
-        if *flags & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE) != 0
+        if *flags & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE | CL_QUEUE_RECORDABLE_QCOM) != 0
             || Runtime::of(call.args[1]).maker == Maker::Oclgrind
         {
             return None;

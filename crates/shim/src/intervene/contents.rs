@@ -103,7 +103,7 @@ impl Contents {
                 call.subject.inspect(|event| self.ungate(thread, objects, order, event.id()));
                 Vec::new()
             }
-            clSVMFree | clEnqueueSVMFree | clMemFreeINTEL | clMemBlockingFreeINTEL => {
+            clSVMFree | clEnqueueSVMFree | clMemFreeINTEL | clMemBlockingFreeINTEL | clSVMFreeWithPropertiesKHR => {
                 let is_svm = matches!(call.api, clSVMFree | clEnqueueSVMFree);
                 for address in if is_svm { effects::freed_pointers(call) } else { vec![named("ptr")] } {
                     self.allocations.remove(&address);
@@ -157,7 +157,7 @@ impl Contents {
             _ if result == 0 => return,
             Api::clSVMAlloc => flags & CL_MEM_SVM_FINE_GRAIN_BUFFER != 0,
             Api::clHostMemAllocINTEL | Api::clSharedMemAllocINTEL => true,
-            Api::clDeviceMemAllocINTEL => false,
+            Api::clDeviceMemAllocINTEL | Api::clSVMAllocWithPropertiesKHR => false,
             _ => return,
         };
         let bytes = argument(call, "size");

@@ -260,6 +260,7 @@ impl Api {
     pub fn from_name(name: &str) -> Option<Self> {
         let name = match name {
             "clEnqueueMigrateMemObjectEXT" => "clEnqueueMigrateMemObjects",
+            "clEnqueueCopyBufferP2PAMD" => "clEnqueueCopyBuffer",
             "clCreateImageWithPropertiesINTEL" => "clCreateImageWithProperties",
             "clSetKernelExecInfoARM" => "clSetKernelExecInfo",
             _ => name.strip_suffix("ARM").filter(|core| core.contains("SVM")).unwrap_or(name),
@@ -279,6 +280,15 @@ impl Api {
     #[inline]
     pub const fn role(self) -> Role {
         self.signature().role
+    }
+
+    /// For a call that frees an SVM or USM allocation without a queue, the index of the allocation's address.
+    pub const fn freed_pointer(self) -> Option<usize> {
+        match self {
+            Self::clSVMFree | Self::clMemFreeINTEL | Self::clMemBlockingFreeINTEL => Some(1),
+            Self::clSVMFreeWithPropertiesKHR => Some(3),
+            _ => None,
+        }
     }
 
     /// The kind of object that it makes, if that kind has names. An allocation counts as a memory object.

@@ -500,6 +500,12 @@ macro_rules! entry_points {
             // cl_arm_import_memory
             #[fetched] Create clImportMemoryARM(context: Context, flags: MemFlags, properties: Properties,
                 memory: Pointer, size: Size, errcode_ret: StatusOut) -> Mem;
+
+            // cl_khr_unified_svm
+            #[fetched] Create clSVMAllocWithPropertiesKHR(context: Context, properties: Properties,
+                svm_type_index: Uint, size: Size, errcode_ret: StatusOut) -> Address;
+            #[fetched] Other clSVMFreeWithPropertiesKHR(context: Context, properties: Properties, flags: Size,
+                ptr: Pointer) -> Status;
         }
     };
 }

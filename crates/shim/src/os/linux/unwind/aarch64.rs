@@ -13,6 +13,9 @@ use gimli::{
 
 use crate::os::modules::Module;
 
+/// Code with no tables is passed by its frame pointer, which does not tell the caller's stack pointer on this processor.
+const UNKNOWN: u64 = 0;
+
 #[derive(Clone, Copy)]
 pub struct Registers {
     pub stack_pointer: u64,
@@ -66,8 +69,15 @@ impl Tables {
 
     pub fn caller(&mut self, at: &Registers, is_first: bool, read: impl Fn(u64) -> Option<u64>) -> Option<Registers> {
         // A return address can lie past the end of a function whose last instruction is a call.
-        let row = self.row(at.instruction - u64::from(!is_first))?;
+        let Some(row) = self.row(at.instruction - u64::from(!is_first)) else {
+            let instruction = without_signature(read(at.frame_pointer.checked_add(8)?)?);
+            return Some(Registers { stack_pointer: UNKNOWN, frame_pointer: read(at.frame_pointer)?, instruction });
+        };
         let frame = match *row.cfa() {
+            _ if at.stack_pointer == UNKNOWN => match row.register(AArch64::X29)? {
+                RegisterRule::Offset(offset) => at.frame_pointer.checked_sub_signed(offset),
+                _ => None,
+            },
             CfaRule::RegisterAndOffset { register: AArch64::SP, offset } => at.stack_pointer.checked_add_signed(offset),
             CfaRule::RegisterAndOffset { register: AArch64::X29, offset } => {
                 at.frame_pointer.checked_add_signed(offset)
