@@ -10,7 +10,7 @@ use anyhow::Result;
 use crate::portable::{AARCH64, Edition};
 use crate::{cargo, cross, packages, run};
 
-const GUEST_PACKAGES: &[&str] = &["pocl-opencl-icd", "ocl-icd-opencl-dev", "python3-pyopencl"];
+const GUEST_PACKAGES: &[&str] = &["pocl-opencl-icd", "ocl-icd-opencl-dev", "python3-pyopencl", "oclgrind"];
 
 /// The first two are what install scripts would have made for NumPy. PoCL starts the third for each kernel, and test
 /// programs link to the last.

@@ -21,7 +21,10 @@ int main(int argc, char **argv) {
     cl_int status;
     void *commands = create(1 + has_two, queues, NULL, &status);
     if (status) skip("no command buffers of several queues");
-    cl_kernel set = kernel_from(s, "kernel void set(global int *p) { p[get_global_id(0)] = 1; }", "set");
+    // A real store to freed memory would corrupt the heap, and could crash either run.
+    const char *source = is_variant(argc, argv, "svm_freed") ? "kernel void set(global int *p) { if (p[9] == 12345) p[9] = 1; }"
+                                                             : "kernel void set(global int *p) { p[get_global_id(0)] = 1; }";
+    cl_kernel set = kernel_from(s, source, "set");
     cl_mem buffer = zeroed(s, CL_MEM_READ_WRITE, 1024);
     void *svm = clSVMAlloc(s.context, CL_MEM_READ_WRITE, 1024, 0);
     if (is_variant(argc, argv, "svm_freed")) OK(clSetKernelArgSVMPointer(set, 0, svm)); else SET_ARG(set, 0, buffer);
