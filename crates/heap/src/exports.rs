@@ -1,7 +1,7 @@
 //! The allocator's functions. Each forwards to the next library that has it, which may be the user's own allocator.
 #![allow(unsafe_code)]
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
@@ -12,17 +12,47 @@ static BLOCKS: Blocks = Blocks::new();
 /// The thread that is looking a function up. An old glibc allocates meanwhile, and copes with getting nothing.
 static LOOKING_UP: AtomicUsize = AtomicUsize::new(0);
 
+/// The dynamic linker allocates with these, so they are looked up together. Before glibc 2.34, a look-up from within
+/// `dlerror` frees the message that `dlerror` is formatting.
+static CORE: [(&CStr, AtomicPtr<c_void>); 4] = [
+    (c"malloc", AtomicPtr::new(ptr::null_mut())),
+    (c"free", AtomicPtr::new(ptr::null_mut())),
+    (c"calloc", AtomicPtr::new(ptr::null_mut())),
+    (c"realloc", AtomicPtr::new(ptr::null_mut())),
+];
+
+/// Returns the next function of this name, or null.
+#[cold]
+fn look_up(name: &CStr) -> *mut c_void {
+    let known = || CORE.iter().find(|(core, _)| *core == name).map(|(_, function)| function.load(Relaxed));
+    if let Some(function) = known().filter(|function| !function.is_null()) {
+        return function;
+    }
+    // SAFETY: the call has no arguments.
+    let thread = unsafe { libc::pthread_self() } as usize;
+    if LOOKING_UP.swap(thread, Relaxed) == thread {
+        return ptr::null_mut();
+    }
+    // SAFETY: the name is a C string.
+    let next = |name: &CStr| unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) };
+    CORE.iter().for_each(|(core, function)| function.store(next(core), Relaxed));
+    let function = known().unwrap_or_else(|| next(name));
+    LOOKING_UP.store(0, Relaxed);
+    function
+}
+
 /// Calls the next function of this name, or gives `$missing`.
 macro_rules! forward {
     ($name:ident($($argument:ident: $ty:ty),*) -> $result:ty, $missing:expr) => {{
         static NEXT: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
         // SAFETY: the name is a C string, the function has this signature, and the arguments are the caller's own.
         unsafe {
-            if NEXT.load(Relaxed).is_null() && LOOKING_UP.swap(libc::pthread_self() as usize, Relaxed) != libc::pthread_self() as usize {
-                NEXT.store(libc::dlsym(libc::RTLD_NEXT, concat!(stringify!($name), "\0").as_ptr().cast()), Relaxed);
-                LOOKING_UP.store(0, Relaxed);
+            let mut next = NEXT.load(Relaxed);
+            if next.is_null() {
+                next = look_up(CStr::from_ptr(concat!(stringify!($name), "\0").as_ptr().cast()));
+                NEXT.store(next, Relaxed);
             }
-            let next = std::mem::transmute::<*mut c_void, Option<unsafe extern "C-unwind" fn($($ty),*) -> $result>>(NEXT.load(Relaxed));
+            let next = std::mem::transmute::<*mut c_void, Option<unsafe extern "C-unwind" fn($($ty),*) -> $result>>(next);
             match next {
                 Some(next) => next($($argument),*),
                 None => $missing,

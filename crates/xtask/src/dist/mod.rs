@@ -2,6 +2,7 @@
 
 mod debian;
 mod licences;
+mod old_glibc;
 mod wheel;
 
 use std::path::Path;
@@ -36,7 +37,9 @@ pub fn build(others: &[String]) -> Result<()> {
         fs::remove_dir_all(&dist)?;
     }
     let (work, common) = (dist.join("work"), dist.join("work/common"));
-    stage_common_files(&native.build(Edition::Headless)?, &common)?;
+    let headless = native.build(Edition::Headless)?;
+    old_glibc::try_recording(native, &headless)?;
+    stage_common_files(&headless, &common)?;
 
     for architecture in [native].into_iter().chain(others.into_iter().filter(|other| *other != native)) {
         for (stem, edition) in [("clscope-headless", Edition::Headless), ("clscope", Edition::Full)] {
