@@ -160,6 +160,7 @@ impl Loader {
 }
 
 fn hand_in(trace: &mut Trace, model: &Model, checker: &Checker, analyst: &mut Analyst) {
+    trace.driver_notes = model.driver_notes();
     analyst.take_pieces(|device, piece| trace.usage.entry(device).push(piece));
     trace.coverage = checker.coverage(model, &trace.findings);
     // The check has costs of its own, so it can come to a limit that the timeline does not.

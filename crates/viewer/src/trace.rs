@@ -18,6 +18,8 @@ pub struct Trace {
     pub iterations: Iterations,
     pub findings: Vec<Finding>,
     pub coverage: Coverage,
+    /// These are kept, since working them out takes a look at every queue.
+    pub driver_notes: Vec<String>,
     #[serde(skip)]
     pub marks: Marks,
     /// Of the devices that have given times. Each has its `usage`.

@@ -216,8 +216,8 @@ fn show_banners(ui: &mut Ui, scene: &mut Scene<'_>) {
             "Times were sampled. Commands with none are drawn at their enqueues, and figures marked ~ are estimates.";
         widgets::banner(ui, "sampled", words, None);
     }
-    if let notes @ [_, ..] = &trace.model.driver_notes()[..] {
-        widgets::banner(ui, "driver", &format!("{}.", names::sentence(&notes.join("; "))), None);
+    if !trace.driver_notes.is_empty() {
+        widgets::banner(ui, "driver", &format!("{}.", names::sentence(&trace.driver_notes.join("; "))), None);
     }
     if state.errand.is_some() {
         Panel::top("errand").show(ui, |ui| ui.horizontal(|ui| Background::show(&mut state.errand, ui, "writing")));
