@@ -138,7 +138,10 @@ impl Region {
     #[inline]
     pub fn covers(&self, other: &Self) -> bool {
         let (outer, inner) = (self.span(), other.span());
-        self == other || (self.run_count() == 1 && outer.start <= inner.start && inner.end <= outer.end)
+        let is_in_one_run =
+            || self.run_ending_after(inner.start).is_some_and(|run| run.start <= inner.start && inner.end <= run.end);
+        self == other
+            || (outer.start <= inner.start && inner.end <= outer.end && (self.run_count() == 1 || is_in_one_run()))
     }
 
     /// Tiles side by side in one matrix, or odd and even elements, which are the usual ways for rows to interleave.

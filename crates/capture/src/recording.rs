@@ -141,8 +141,17 @@ impl Recording {
         drain.converter.symbols.sources.embedded = self.settings.sources;
         drain.converter.tick(self.started);
 
+        let (signals, mut pressed_twice) = (self.relay.received(), None);
+        let mut hint = Some(os::STRONGER_INTERRUPT);
         let status = loop {
             drain.catch_up()?;
+            // Python, for one, acts on Ctrl+C only once the call that it hangs in has returned.
+            if self.relay.received() >= signals + 2
+                && pressed_twice.get_or_insert_with(Instant::now).elapsed() > SILENT_WAIT
+                && let Some(keys) = hint.take()
+            {
+                say(format_args!("the program is still running; {keys} ends it, and the trace is kept"));
+            }
             if let Some(status) = self.program.try_wait().to("wait for", self.settings.command_line[0].as_ref())? {
                 break status;
             }

@@ -11,5 +11,5 @@ pub use system::files::{
 };
 pub use system::launch::{outcome, spawn};
 pub use system::modules::{Database, build_id};
-pub use system::signals::{Relay, share_interrupt};
+pub use system::signals::{Relay, STRONGER_INTERRUPT, share_interrupt};
 pub use system::survivors::survivors;

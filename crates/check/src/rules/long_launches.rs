@@ -65,7 +65,7 @@ impl Detector for LongLaunches {
                     fix: "look for a loop that some input keeps from ending, as by an overflow or a NaN, or for a barrier \
                           that only some work-items reach"
                         .to_owned(),
-                    notes: vec![format!("this assumes that it was not about to end; any launch of it that did end took {usual}")],
+                    notes: vec![format!("this assumes that it was not about to end; earlier launches of it, if there were any, took {usual}")],
                     sites: vec![
                         words::command(&command, "launches it"),
                         words::call(wait, format!("had been waiting for {}", duration(model.now - wait.entered))),

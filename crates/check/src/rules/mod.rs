@@ -13,6 +13,7 @@ mod cross_device_write;
 mod free_while_in_use;
 mod host_changes;
 mod host_out_of_bounds;
+mod interrupted_backlog;
 mod kernel_faults;
 mod leak;
 mod long_launches;
@@ -27,6 +28,7 @@ mod overlapping_maps;
 mod polled_not_waited;
 mod races;
 mod registry;
+mod repeated_build;
 mod result_never_read;
 mod shared_kernel_args;
 pub mod stalls;
@@ -92,7 +94,8 @@ registry::rules! {
     BlockingFlush "blocking-flush" Advice,
     NeedlessWait "needless-wait" Advice,
     TinyLaunches "tiny-launches" Advice,
-    QueueBacklog "queue-backlog" Advice,
+    QueueBacklog "queue-backlog" Advice [interrupted_backlog::InterruptedBacklog],
+    RepeatedBuild "repeated-build" Advice [repeated_build::RepeatedBuild],
 }
 
 impl Rules {

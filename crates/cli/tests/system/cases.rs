@@ -98,6 +98,7 @@ cases! {
     array_sum
     blocking_write_other_queue
     borrowed_pixels_outlive_call
+    built_in_every_call
     certain_race_behind_a_guess
     coarse_svm_store_without_map
     command_buffer_edges
@@ -142,6 +143,7 @@ cases! {
     side_by_side_tiles
     sizes_and_shapes
     source_as_people_save_it
+    stopped_while_ahead
     store_through_read_map
     svm_atomics_on_one_device
     svm_freed_by_callback

@@ -48,6 +48,7 @@ fn a_nan_is_blamed_where_it_is_born_and_only_if_it_is_a_mistake() {
                 "root twice",
                 "nonfinite-value|`root` makes a NaN|first of 8 numbers|`in[0]` is 1.0|kernel `twice`, and then to the host",
             ),
+            ("root_odd use_odd", "nonfinite-value|`root_odd` makes a NaN|kernel `use_odd`, and then to the host"),
             ("divide", "nonfinite-value|makes an infinity|`out[8]`|`in[8]` is 2.0"),
             ("nan scale twice", &format!("nonfinite-value|the host puts a NaN|`in[9]`|{upload}")),
             ("nan copy twice", "nonfinite-value|the host puts a NaN|kernel `twice` computes"),

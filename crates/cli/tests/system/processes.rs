@@ -150,3 +150,20 @@ fn a_process_that_has_ended_gives_its_spool_back() {
     finish(recorder).ok();
     assert_whole(&bench, 5, 50);
 }
+
+#[test]
+fn a_program_that_ignores_interrupts_gets_a_hint_that_works() {
+    let bench = Bench::new();
+    let log = || std::fs::read_to_string(bench.path("log")).unwrap();
+    let mut command = bench.record("sh -c");
+    command.arg("trap '' INT; ulimit -c 0; touch ready; exec sleep 600").process_group(0);
+    let child = command.stderr(std::fs::File::create(bench.path("log")).unwrap()).spawn().unwrap();
+    wait_until(|| bench.path(TRACE).exists() && bench.path("ready").exists());
+    wait_until(|| {
+        signal("INT", format_args!("-{}", child.id()));
+        log().contains("still running; Ctrl+\\ ends it")
+    });
+    signal("QUIT", format_args!("-{}", child.id()));
+    assert_eq!(finish(child).status, 131);
+    assert_eq!(log().matches("still running").count(), 1);
+}

@@ -21,6 +21,7 @@ const NOT_FOR_WINE: &[&str] = &[
     "lent_memory.c",
     "ordered_by_callback.c",
     "overlap_with_file_output.c",
+    "stopped_while_ahead.c",
     "svm_atomics_on_one_device.c",
     "svm_freed_by_callback.c",
     "svm_freed_while_queued.c",

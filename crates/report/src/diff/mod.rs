@@ -42,6 +42,8 @@ pub struct Diff<'a> {
 #[derive(Serialize)]
 struct Report<'a> {
     complete: bool,
+    old_duration_ns: i64,
+    new_duration_ns: i64,
     kernels: &'a [Row<'a>],
     transfers: &'a [Row<'a>],
     findings: Findings<'a>,
@@ -116,8 +118,11 @@ impl<'a> Diff<'a> {
     pub fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
         let (old, new) = (&self.old.verdict.model, &self.new.verdict.model);
         let list = |model, findings: &[&'a Finding]| findings.iter().map(|it| json::Finding::of(model, it)).collect();
+        let [old_duration_ns, new_duration_ns] = self.durations_ns();
         let report = Report {
             complete: old.is_complete() && new.is_complete(),
+            old_duration_ns,
+            new_duration_ns,
             kernels: &self.kernels,
             transfers: &self.transfers,
             findings: Findings {
@@ -129,6 +134,11 @@ impl<'a> Diff<'a> {
             gate: &self.gate,
         };
         write_json(out, &report)
+    }
+
+    /// One time for each run has no measure of its noise, so these are shown and never judged.
+    fn durations_ns(&self) -> [i64; 2] {
+        [self.old, self.new].map(|run| run.verdict.model.now)
     }
 
     fn rows(&self) -> impl Iterator<Item = &Row<'a>> {

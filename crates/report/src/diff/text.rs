@@ -15,13 +15,19 @@ impl Diff<'_> {
         self.came.iter().try_for_each(|finding| write_finding(out, "new", &self.new.verdict.model, finding))?;
         self.went.iter().try_for_each(|finding| write_finding(out, "gone", &self.old.verdict.model, finding))?;
 
+        let [old, new] = self.durations_ns().map(text::duration);
+        writeln!(out, "the whole run, with the host's time and start-up: {old} → {new}")?;
         let count = |change| self.rows().filter(|row| row.change == change).count();
         let (slower, faster) = (count(Change::Slower), count(Change::Faster));
         let (came, went, stayed) = (self.came.len(), self.went.len(), self.stayed.len());
         writeln!(out, "{slower} slower, {faster} faster; findings: {came} new, {went} gone, {stayed} as before")?;
         match &self.gate {
             Some(gate) if gate.passed => {
-                writeln!(out, "passed: nothing is more than {}% slower beyond noise, and no error is new", gate.percent)
+                writeln!(
+                    out,
+                    "passed: no kernel or transfer is more than {}% slower beyond noise, and no error is new",
+                    gate.percent
+                )
             }
             Some(gate) => gate.failures.iter().try_for_each(|failure| writeln!(out, "failed: {failure}")),
             None => Ok(()),

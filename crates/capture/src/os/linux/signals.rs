@@ -11,6 +11,9 @@ use signal_hook::iterator::Signals;
 
 pub(super) const RELAYED: [i32; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
 
+/// The keys that end a program which ignores Ctrl+C.
+pub const STRONGER_INTERRUPT: &str = "Ctrl+\\";
+
 /// How long a signal to the whole process group may take to end the witness.
 const WITNESS_GRACE: Duration = Duration::from_millis(250);
 

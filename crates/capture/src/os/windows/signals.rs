@@ -43,3 +43,6 @@ extern "system" fn count(_event: u32) -> BOOL {
 
 /// On Windows the exit status alone tells a shell of an interrupt.
 pub fn share_interrupt(_: i32) {}
+
+/// The keys that end a program which ignores Ctrl+C.
+pub const STRONGER_INTERRUPT: &str = "Ctrl+Break";

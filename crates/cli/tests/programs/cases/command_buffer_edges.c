@@ -22,7 +22,7 @@ int main(int argc, char **argv) {
     void *commands = create(1 + has_two, queues, NULL, &status);
     if (status) skip("no command buffers of several queues");
     // A real store to freed memory would corrupt the heap, and could crash either run.
-    const char *source = is_variant(argc, argv, "svm_freed") ? "kernel void set(global int *p) { if (p[9] == 12345) p[9] = 1; }"
+    const char *source = is_variant(argc, argv, "svm_freed") ? "kernel void set(global int *p) { if (p[get_global_id(0)] == 12345) p[get_global_id(0)] = 1; }"
                                                              : "kernel void set(global int *p) { p[get_global_id(0)] = 1; }";
     cl_kernel set = kernel_from(s, source, "set");
     cl_mem buffer = zeroed(s, CL_MEM_READ_WRITE, 1024);
