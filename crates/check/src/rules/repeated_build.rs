@@ -24,7 +24,7 @@ pub struct RepeatedBuild {
 
 /// The builds after the first.
 struct Repeats {
-    latest: CallRef,
+    first: CallRef,
     count: u64,
     total_ns: Time,
 }
@@ -43,13 +43,10 @@ impl Detector for RepeatedBuild {
                 self.repeats
                     .entry((owner, program.fingerprint, program.options.clone()))
                     .and_modify(|it| {
-                        *it = Repeats {
-                            latest: call.at,
-                            count: it.count + 1,
-                            total_ns: it.total_ns.saturating_add(took_ns),
-                        }
+                        let first = if it.count == 0 { call.at } else { it.first };
+                        *it = Repeats { first, count: it.count + 1, total_ns: it.total_ns.saturating_add(took_ns) }
                     })
-                    .or_insert(Repeats { latest: call.at, count: 0, total_ns: 0 });
+                    .or_insert(Repeats { first: call.at, count: 0, total_ns: 0 });
             }
             _ => {}
         }
@@ -59,9 +56,9 @@ impl Detector for RepeatedBuild {
         let least_ns = MIN_TOTAL_NS.max(context.model.now / 100 * MIN_PERCENT);
         let mut notable: Vec<_> =
             self.repeats.values().filter(|it| it.count >= MIN_REPEATS && it.total_ns >= least_ns).collect();
-        notable.sort_by_key(|it| it.latest.id);
-        for &Repeats { latest, count, total_ns } in notable {
-            context.report(Sighting::at_call(Rule::RepeatedBuild, &latest).costing(total_ns), || Wording {
+        notable.sort_by_key(|it| it.first.id);
+        for &Repeats { first, count, total_ns } in notable {
+            context.report(Sighting::at_call(Rule::RepeatedBuild, &first).times(count).costing(total_ns), || Wording {
                 message: format!(
                     "the same program is built {} after its first build, which takes {}",
                     counted(count, "more time"),
@@ -69,7 +66,7 @@ impl Detector for RepeatedBuild {
                 ),
                 fix: "build it once, and keep the program or its kernels for as long as the context lives".to_owned(),
                 notes: vec!["the source, the options and the context are the same each time".to_owned()],
-                sites: vec![words::call(latest, "builds it again")],
+                sites: vec![words::call(first, "builds it again")],
                 ..Wording::default()
             });
         }
