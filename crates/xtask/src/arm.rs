@@ -10,7 +10,7 @@ use anyhow::Result;
 use crate::portable::{AARCH64, Edition};
 use crate::{cargo, cross, packages, run};
 
-const GUEST_PACKAGES: &[&str] = &["pocl-opencl-icd", "ocl-icd-opencl-dev", "python3-pyopencl", "oclgrind"];
+const GUEST_PACKAGES: &[&str] = &["pocl-opencl-icd", "ocl-icd-opencl-dev", "python3-pyopencl"];
 
 /// The first two are what install scripts would have made for NumPy. PoCL starts the third for each kernel, and test
 /// programs link to the last.
@@ -37,6 +37,9 @@ pub fn build_and_test(filters: &[String]) -> Result<()> {
     let (root, clscope) = (unpack_guest()?, AARCH64.build(Edition::Headless)?);
     let mut tests = cargo("test --package clscope --no-default-features --locked --test system -- --include-ignored");
     tests.args(if filters.is_empty() { TESTS.map(str::to_owned).to_vec() } else { filters.to_vec() });
+
+    // That case compares a sleep with a kernel on Oclgrind, which is a hundred times as slow in an emulator.
+    tests.args(["--skip", "overlap_with_file_output"]);
 
     let mut emulated = Command::new("unshare");
     emulated.args(["--map-root-user", "--mount", "sh", "-ec", WITH_EMULATION, "sh"]);

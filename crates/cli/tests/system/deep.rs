@@ -155,7 +155,10 @@ fn two_devices_may_differ_by_rounding_and_by_nothing_else() {
         command.env("OCL_ICD_VENDORS", "./vendors");
         command
     };
-    run(&mut bench.record_contents("./app rounded threshold by_vendor twice")).ok();
+    run(bench
+        .record_contents("./app rounded threshold by_vendor twice")
+        .env("OCL_ICD_VENDORS", "/etc/OpenCL/vendors/pocl.icd"))
+    .ok();
     let report = report_of(&mut against("--against oclgrind"));
     assert_found(&report, "device-mismatch|`by_vendor`|`out[70]` is 9.75|10.75 on Oclgrind");
     assert_eq!(report["coverage"]["deep"]["compared"], 4);
