@@ -34,7 +34,8 @@ impl Detector for HostChanges {
                     lent(context, change, command);
                 }
             }
-            Owner::ReadMap(map) => read_map(context, change, map),
+            // `Mappings` reports these, since it knows whether a command may have made the change.
+            Owner::ReadMap(_) => {}
             &Owner::UnmappedSvm(mem) => unmapped(context, change, mem),
             &Owner::IdleObject(mem) => {
                 let user = change
@@ -112,7 +113,7 @@ fn lent(context: &mut Context<'_>, change: &HostChange, command: &Arc<Command>) 
     });
 }
 
-fn read_map(context: &mut Context<'_>, change: &HostChange, map: &Arc<Command>) {
+pub fn read_map(context: &mut Context<'_>, change: &HostChange, map: &Arc<Command>) {
     let (model, Operation::Map(mapping)) = (context.model, &map.operation) else { return };
     let sighting = Sighting::at_command(Rule::AccessFlags, map).on(mapping.mem);
     context.report(sighting.certain_if(is_sure(model, &map.call)), || {

@@ -1,6 +1,6 @@
-//! The maps that are open, or whose unmap the host has not waited for. Both rules on maps work from them.
+//! The maps that are open, or whose unmap the host has not waited for. The rules on maps work from them.
 
-use clscope_model::{Access, Action, CommandId, MemId, Mode, Object, Operation, Table, Target};
+use clscope_model::{Access, Action, CommandId, MemId, Mode, Note, Object, Operation, Owner, Table, Target};
 use clscope_trace::cl::{CL_INVALID_OPERATION, CL_MAP_FAILURE};
 use rustc_hash::FxHashSet;
 
@@ -21,6 +21,9 @@ pub struct Live {
     pub map: Side,
     pub mem: MemId,
     pub unmap: Option<Placed>,
+    /// A command that was enqueued before the map races with it. `--check-host` does not wait for such a command, so a
+    /// change to the mapped bytes need not be the host's.
+    pub has_earlier_racer: bool,
 }
 
 impl Live {
@@ -30,7 +33,7 @@ impl Live {
         let mem = mapping.mem.filter(|&mem| !model.mems[mem].is_fine_grained())?;
         let mode = if mapping.for_writing { Mode::ReadWrite } else { Mode::Read };
         let access = Access::exact(Target::Mem(mem), mapping.region, mode);
-        Some(Self { map: Side { command: command.clone(), access }, mem, unmap: None })
+        Some(Self { map: Side { command: command.clone(), access }, mem, unmap: None, has_earlier_racer: false })
     }
 
     /// What puts its unmap before a command that has just been placed.
@@ -56,13 +59,13 @@ impl Mappings {
     }
 
     fn map(&mut self, context: &mut Context<'_>, history: &mut History, placed: &Placed) {
-        let Some(new) = Live::new(context.model, &placed.command).filter(|_| context.model.is_analysing()) else {
+        let Some(mut new) = Live::new(context.model, &placed.command).filter(|_| context.model.is_analysing()) else {
             return;
         };
         if self.unmapped_early.remove(&placed.command.id) {
             return;
         }
-        use_while_mapped::check_map(context, history, placed, &new);
+        use_while_mapped::check_map(context, history, placed, &mut new);
         let is_for_own_stack = history.may_be_suppressed(context.model, &placed.command);
         let list = self.of(context, new.mem);
         list.iter().for_each(|old| overlapping_maps::check(context, old, &new, Some(&placed.point)));
@@ -93,6 +96,15 @@ impl Detector for Mappings {
         {
             self.of(context, refused.mem).iter().for_each(|old| overlapping_maps::check(context, old, &refused, None));
         }
+        if let Row::Noted(note) = row
+            && let Note::Changed(change) = &**note
+            && let Owner::ReadMap(map) = &change.owner
+        {
+            let lives = map.mapping().and_then(|mapping| mapping.mem).map(|mem| self.of(context, mem));
+            if !lives.into_iter().flatten().any(|live| live.map.command.id == map.id && live.has_earlier_racer) {
+                host_changes::read_map(context, change, map);
+            }
+        }
         // A skipped call may have been an unmap.
         if let Row::Entered(call) = row
             && let Action::Skipped(objects) = &call.action
@@ -116,7 +128,7 @@ impl Detector for Mappings {
                     placed.command.accesses.iter().filter_map(|access| Some((access, access.target.mem()?)))
                 {
                     self.of(context, mem)
-                        .iter()
+                        .iter_mut()
                         .for_each(|live| use_while_mapped::check_use(context, live, placed, access));
                 }
             }

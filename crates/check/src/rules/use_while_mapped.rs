@@ -12,7 +12,7 @@ use crate::words;
 const SVM_DOUBT: &str = "this assumes that a map of SVM closes the whole allocation, as one of a buffer does";
 
 /// A command that comes after a map.
-pub fn check_use(context: &mut Context<'_>, live: &Live, placed: &Placed, access: &Access) {
+pub fn check_use(context: &mut Context<'_>, live: &mut Live, placed: &Placed, access: &Access) {
     let (model, activity) = (context.model, context.activity);
     let extent = |mem| model.mems[mem].extent();
     if !(live.map.access.mode.writes() || access.mode.writes())
@@ -30,6 +30,8 @@ pub fn check_use(context: &mut Context<'_>, live: &Live, placed: &Placed, access
     if let Some(witness) = live.ends_before(context.order, &placed.point) {
         return judge_weak(context, &race, witness);
     }
+    // A command behind a user event is placed only when that event is set.
+    live.has_earlier_racer |= placed.command.id < live.map.command.id;
     race.report(context, Rule::UseWhileMapped, doubt(model, live, &race), || {
         let mut wording = if live.unmap.is_some() {
             let mut wording =
@@ -51,7 +53,7 @@ pub fn check_use(context: &mut Context<'_>, live: &Live, placed: &Placed, access
 }
 
 /// The commands that came before a new map.
-pub fn check_map(context: &mut Context<'_>, history: &mut History, placed: &Placed, live: &Live) {
+pub fn check_map(context: &mut Context<'_>, history: &mut History, placed: &Placed, live: &mut Live) {
     let (model, activity) = (context.model, context.activity);
     let mem = &model.mems[live.mem];
     let whole = Access { region: mem.extent(), ..live.map.access };
@@ -70,6 +72,7 @@ pub fn check_map(context: &mut Context<'_>, history: &mut History, placed: &Plac
             judge_weak(context, &race, witness);
             continue;
         }
+        live.has_earlier_racer = true;
         race.report(context, Rule::UseWhileMapped, doubt(model, live, &race), || {
             let mut wording =
                 race.unordered(model, activity, message(model, live, &earlier, "after it has been mapped"));

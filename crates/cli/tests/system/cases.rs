@@ -117,6 +117,7 @@ cases! {
     image_copied_from_host_rows
     indirect_lists_add_up
     inner_event_never_released
+    kernel_writes_under_read_map
     killed_after_race
     launch_fails_unnoticed
     lent_memory
