@@ -90,10 +90,13 @@ fn arrows_follow_enqueues_and_wait_lists_with_times_or_without() {
 fn commands_that_overlap_touch_or_take_no_time_are_not_nested() {
     let bench = Bench::with("overlaps.c");
     run(&mut bench.record("./app")).ok();
-    let (mut random, mut first) = (fastrand::Rng::with_seed(1), None);
+    // No span comes twice, since a launch that repeats the times of the one before it is taken for part of a batch.
+    let (mut spans, mut first) = (Vec::from_iter(0..48), None);
+    fastrand::Rng::with_seed(1).shuffle(&mut spans);
     forgery::with_stamps(&bench, TRACE, "forged", |stamps| {
-        let start = *first.get_or_insert(stamps[2]) + 100 * random.u64(..12);
-        *stamps = [stamps[0], stamps[1], start, start + 100 * random.u64(..4)];
+        let span = spans.pop().unwrap();
+        let start = *first.get_or_insert(stamps[2]) + 100 * (span / 4);
+        *stamps = [stamps[0], stamps[1], start, start + 100 * (span % 4)];
     });
     let dump = bench.json("dump forged");
     let mut expected = list(&dump["commands"]).to_vec();
