@@ -29,6 +29,15 @@ fn times_from_a_second_clock_add_up_in_the_account() {
 }
 
 #[test]
+fn a_compilation_that_a_second_clock_hides_is_not_blamed_on_a_wait() {
+    let bench = bench();
+    bench.compile("cases/first_launch_compiles.c", "app", &["-g"]);
+    run(on("rocm", &mut bench.record("./app finish")).env("POCL_KERNEL_CACHE", "0")).ok();
+    let findings = bench.findings_and_advice();
+    assert!(findings.iter().all(|finding| finding["rule"] != "needless-wait"), "{findings:#?}");
+}
+
+#[test]
 fn no_query_flushes_what_the_program_has_not() {
     let bench = bench();
     for vendor in ["rocm", "intel"] {
@@ -36,6 +45,15 @@ fn no_query_flushes_what_the_program_has_not() {
         assert!(!ran.stderr.contains("imitation:"), "{vendor}: {}", ran.stderr);
         assert_eq!(bench.stats()["commands_timed"], 2);
     }
+}
+
+#[test]
+fn on_rusticl_a_kill_keeps_the_times_of_a_queue_that_never_ran_dry() {
+    let bench = bench();
+    bench.compile("cases/stopped_while_ahead.c", "app", &["-g"]);
+    run(on("rusticl", &mut bench.record("./app ahead")));
+    let stats = bench.stats();
+    assert!(stats["commands_timed"].as_u64() > Some(30), "{stats}");
 }
 
 #[test]

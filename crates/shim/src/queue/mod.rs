@@ -29,6 +29,9 @@ const BATCH_BYTES: usize = 8 << 10;
 /// How long the program waits for another thread to finish collecting. A timeout is used instead of a lock, because
 /// that thread is inside the driver.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// On rusticl a query waits for a running command, so the poller would follow a deep queue to its end before it wrote
+/// any times. A live view would stand still meanwhile, and a kill would lose them.
+const LONGEST_ROUND: Duration = Duration::from_millis(50);
 
 /// For this many poller rounds after the program has waited, the poller expects the program to wait again.
 const TRUSTED_ROUNDS: u32 = 10;
@@ -184,7 +187,9 @@ impl Queue {
 
         let mut batch = Batch { thread, maker, times: thread.times.take(), previous: Times::default() };
         let (mut unfinished, mut needs_poller) = (Vec::new(), false);
+        let deadline = (caller == Caller::Poller && maker == Maker::Rusticl).then(|| Instant::now() + LONGEST_ROUND);
         while unfinished.len() < max_unfinished
+            && deadline.is_none_or(|deadline| Instant::now() < deadline)
             && let Some(mut event) = events.pop_front_if(|event| event.is_flushed(flushed))
         {
             let is_complete =
