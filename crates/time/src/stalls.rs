@@ -122,11 +122,9 @@ impl Stalls {
         let (command, Some(timing)) = (life.command, life.timing) else { return };
         if let Some(gap) = self.gaps.entry(life.device).take() {
             let latency = timing.started - life.ready - life.held_ns();
-            // The device would have been idle during a compilation with or without the wait. A clock that is
-            // placed too early hides a compilation, and moves its time to the end of the command before.
-            let may_be_compiled = latency + life.uncertainty_ns >= MAX_HIDDEN_LATENCY_NS && command.launch().is_some();
-            let until = command.call.entered + if may_be_compiled { -life.uncertainty_ns } else { latency };
-            self.close(gap, until, Some(command));
+            // The device would have been idle during a compilation with or without the wait.
+            let is_compiled = latency >= MAX_HIDDEN_LATENCY_NS && command.launch().is_some();
+            self.close(gap, command.call.entered + if is_compiled { 0 } else { latency }, Some(command));
         }
         let Some(flush) = flush else { return };
         let slot = self.batches.entry(command.queue);
@@ -235,7 +233,9 @@ impl Stalls {
         // Waits with no command between them stand or fall together.
         let wait = gap.as_ref().map_or_else(fresh, |gap| gap.wait.clone());
         if gap.is_none() && ledger.last_end <= timed.returned && awaited.ended > timed.call.entered {
-            *gap = Some(Gap { wait: wait.clone(), since: ledger.last_end, blocked_ns });
+            // A clock that is placed this loosely can put a compilation after its launch, where it looks like idling.
+            let since = if ledger.uncertainty_ns >= MAX_HIDDEN_LATENCY_NS { timed.returned } else { ledger.last_end };
+            *gap = Some(Gap { wait: wait.clone(), since, blocked_ns });
         }
         awaited.prefix.ends().for_each(|(queue, _)| *self.dropped.entry(queue) = Some(wait.clone()));
     }
