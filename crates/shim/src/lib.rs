@@ -19,6 +19,8 @@
     all(any(target_os = "linux", target_os = "android"), target_pointer_width = "64"),
     all(windows, target_arch = "x86_64")
 ))]
+// On Android `thread_local!` expands to code that clippy takes for a lazy initializer, even where it is `const`.
+#![cfg_attr(target_os = "android", allow(clippy::missing_const_for_thread_local))]
 
 #[cfg(unix)]
 mod annotations;
