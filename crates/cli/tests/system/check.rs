@@ -10,8 +10,10 @@ use crate::support::*;
 fn a_race_reads_like_a_compilers_error() {
     let bench = Bench::with("cases/marker_is_no_barrier.c");
     let recorded = run(&mut bench.record("./app marker")).ok();
-    let said = Vec::from_iter(recorded.stderr.lines().filter(|line| !line.contains("note: the driver of")));
-    assert_eq!(said, ["clscope: wrote out.clscope: 3 commands, 1 error; see `clscope check out.clscope`"]);
+    // An imitated vendor's driver can earn a note, and PoCL itself must not.
+    let is_expected_note = |line: &&str| std::env::var_os("IMITATE").is_some() && line.contains("note: the driver of");
+    let said: String = recorded.stderr.split_inclusive('\n').filter(|line| !is_expected_note(line)).collect();
+    assert_eq!(said, "clscope: wrote out.clscope: 3 commands, 1 error; see `clscope check out.clscope`\n");
     let ran = run(bench.clscope("check").arg(bench.path(TRACE)).current_dir(programs()));
     let (timed, rest): (Vec<_>, Vec<_>) = ran.stdout.lines().partition(|line| line.contains("in this run"));
     assert_eq!((ran.status, timed.len()), (1, 1));

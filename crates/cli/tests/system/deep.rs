@@ -148,17 +148,14 @@ fn a_result_may_not_depend_on_a_work_group_size_that_is_left_open() {
 fn two_devices_may_differ_by_rounding_and_by_nothing_else() {
     let bench = Bench::with("values.c");
     fs::create_dir(bench.path("vendors")).unwrap();
-    fs::copy("/etc/OpenCL/vendors/pocl.icd", bench.path("vendors/pocl.icd")).unwrap();
+    fs::copy(POCL, bench.path("vendors/pocl.icd")).unwrap();
     fs::write(bench.path("vendors/oclgrind.icd"), "/usr/lib/oclgrind/liboclgrind-rt-icd.so\n").unwrap();
     let against = |flags: &str| {
         let mut command = bench.clscope(&format!("check --deep {NO_SIMULATOR} --format json {flags} {TRACE}"));
         command.env("OCL_ICD_VENDORS", "./vendors");
         command
     };
-    run(bench
-        .record_contents("./app rounded threshold by_vendor twice")
-        .env("OCL_ICD_VENDORS", "/etc/OpenCL/vendors/pocl.icd"))
-    .ok();
+    run(bench.record_contents("./app rounded threshold by_vendor twice").env("OCL_ICD_VENDORS", POCL)).ok();
     let report = report_of(&mut against("--against oclgrind"));
     assert_found(&report, "device-mismatch|`by_vendor`|`out[70]` is 9.75|10.75 on Oclgrind");
     assert_eq!(report["coverage"]["deep"]["compared"], 4);

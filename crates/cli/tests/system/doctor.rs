@@ -29,7 +29,7 @@ fn vendors(bench: &Bench, libraries: &[&str]) {
 #[test]
 fn each_device_is_traced_and_a_broken_driver_beside_them_is_named() {
     let bench = Bench::new();
-    let pocl = fs::read_to_string("/etc/OpenCL/vendors/pocl.icd").unwrap();
+    let pocl = fs::read_to_string(POCL).unwrap();
     vendors(&bench, &[pocl.trim(), "libabsent.so", "libm.so.6", "libc.so.6\r"]);
     let doctor = |devices| {
         run(bench.clscope("doctor --timeout 600").env("OCL_ICD_VENDORS", "vendors").env("POCL_DEVICES", devices))

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 pub const TRACE: &str = "out.clscope";
 pub const NULL_DRIVER: &str = "null.so";
-const POCL: &str = "/etc/OpenCL/vendors/pocl.icd";
+pub const POCL: &str = "/etc/OpenCL/vendors/pocl.icd";
 
 pub fn programs() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs")
