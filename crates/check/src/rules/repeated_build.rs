@@ -60,7 +60,7 @@ impl Detector for RepeatedBuild {
         for &Repeats { first, count, total_ns } in notable {
             context.report(Sighting::at_call(Rule::RepeatedBuild, &first).times(count).costing(total_ns), || Wording {
                 message: format!(
-                    "the same program is built {} after its first build, which takes {}",
+                    "the same program is built {} after its first build, and those builds take {}",
                     counted(count, "more time"),
                     duration(total_ns)
                 ),
