@@ -220,9 +220,7 @@ impl Mem {
             MemKind::SubBuffer => "sub-buffer",
             MemKind::Image { .. } => "image",
             MemKind::Pipe => "pipe",
-            MemKind::Svm if self.life.created.is_some_and(|call| call.api.name().ends_with("AllocINTEL")) => {
-                "USM allocation"
-            }
+            MemKind::Svm if self.life.created.is_some_and(|call| call.api.allocates_usm()) => "USM allocation",
             MemKind::Svm => "SVM allocation",
             MemKind::Variable => "program-scope variable",
         }

@@ -76,7 +76,7 @@ impl Detector for Leak {
             let (noun, release) = match kind {
                 Kind::Event => ("event", "clReleaseEvent, or pass NULL where no event is needed"),
                 Kind::Mem if first.api.name().starts_with("clSVMAlloc") => ("SVM allocation", "clSVMFree"),
-                Kind::Mem if first.api.name().ends_with("AllocINTEL") => ("USM allocation", "clMemFreeINTEL"),
+                Kind::Mem if first.api.allocates_usm() => ("USM allocation", "clMemFreeINTEL"),
                 Kind::Mem => ("memory object", "clReleaseMemObject"),
                 Kind::Kernel => ("kernel", "clReleaseKernel"),
                 Kind::Program => ("program", "clReleaseProgram"),

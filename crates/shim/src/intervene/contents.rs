@@ -103,9 +103,8 @@ impl Contents {
                 call.subject.inspect(|event| self.ungate(thread, objects, order, event.id()));
                 Vec::new()
             }
-            clSVMFree | clEnqueueSVMFree | clMemFreeINTEL | clMemBlockingFreeINTEL | clSVMFreeWithPropertiesKHR => {
-                let is_svm = matches!(call.api, clSVMFree | clEnqueueSVMFree);
-                for address in if is_svm { effects::freed_pointers(call) } else { vec![named("ptr")] } {
+            api if api == clEnqueueSVMFree || api.freed_pointer().is_some() => {
+                for address in effects::freed_pointers(call) {
                     self.allocations.remove(&address);
                     self.shared.remove(&Holder::Allocation(address));
                 }

@@ -48,8 +48,8 @@ pub fn wait_list(call: &Call<'_>) -> Option<Vec<u64>> {
 }
 
 pub fn freed_pointers(call: &Call<'_>) -> Vec<u64> {
-    match call.api {
-        Api::clSVMFree => vec![call.args[1]],
+    match call.api.freed_pointer() {
+        Some(index) => vec![call.args[index]],
         // With a callback, it is the callback that frees the memory, if anything does.
         _ if call.args[3] != 0 => Vec::new(),
         _ => read_words(call, call.args[2], call.args[1]).unwrap_or_default(),

@@ -282,6 +282,10 @@ impl Api {
         self.signature().role
     }
 
+    pub const fn allocates_usm(self) -> bool {
+        matches!(self, Self::clHostMemAllocINTEL | Self::clDeviceMemAllocINTEL | Self::clSharedMemAllocINTEL)
+    }
+
     /// For a call that frees an SVM or USM allocation without a queue, the index of the allocation's address.
     pub const fn freed_pointer(self) -> Option<usize> {
         match self {
